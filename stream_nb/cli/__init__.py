@@ -1,0 +1,1 @@
+"""The `stream-nb` command: one module a subcommand."""

@@ -1,0 +1,1 @@
+"""A batch goes in; predictions, learned examples and tallies come out."""

@@ -1,0 +1,1 @@
+"""JSON records and file rows become columnar batches; predictions become JSON."""

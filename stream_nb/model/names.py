@@ -1,0 +1,25 @@
+"""When two spellings mean the same class or category."""
+
+import re
+
+Scalar = str | int | float | bool
+
+TRUE, FALSE = "true", "false"
+FLAGS = {TRUE: TRUE, "yes": TRUE, "1": TRUE, FALSE: FALSE, "no": FALSE, "0": FALSE}
+
+_DECIMAL = re.compile(r"-?\d+\.\d+")
+
+
+def spell(value: Scalar) -> str:
+    """Write a JSON scalar as text, keeping its case: `1.0` and `"1.0"` both give `1`."""
+    if isinstance(value, bool):
+        return TRUE if value else FALSE
+    text = str(value).strip()
+    if text.endswith("0") and _DECIMAL.fullmatch(text):
+        return text.rstrip("0").rstrip(".")
+    return text
+
+
+def fold(value: Scalar) -> str:
+    """The form in which names are compared: no case, outer spaces or JSON type."""
+    return spell(value).casefold()

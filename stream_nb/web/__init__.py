@@ -1,0 +1,1 @@
+"""The HTTP side: Prometheus metrics, probes and the status page."""
