@@ -7,7 +7,7 @@ Scalar = str | int | float | bool
 TRUE, FALSE = "true", "false"
 FLAGS = {TRUE: TRUE, "yes": TRUE, "1": TRUE, FALSE: FALSE, "no": FALSE, "0": FALSE}
 
-_DECIMAL = re.compile(r"-?\d+\.\d+")
+_WHOLE = re.compile(r"-?\d+\.0+")  # other zeros stay: version "1.10" is not "1.1"
 
 
 def spell(value: Scalar) -> str:
@@ -15,8 +15,8 @@ def spell(value: Scalar) -> str:
     if isinstance(value, bool):
         return TRUE if value else FALSE
     text = str(value).strip()
-    if text.endswith("0") and _DECIMAL.fullmatch(text):
-        return text.rstrip("0").rstrip(".")
+    if text.endswith("0") and _WHOLE.fullmatch(text):
+        return text.partition(".")[0]
     return text
 
 
