@@ -4,6 +4,7 @@ import re
 
 Scalar = str | int | float | bool
 
+MAX_CLASS_LENGTH = 128
 TRUE, FALSE = "true", "false"
 FLAGS = {TRUE: TRUE, "yes": TRUE, "1": TRUE, FALSE: FALSE, "no": FALSE, "0": FALSE}
 

@@ -1,0 +1,32 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from stream_nb.config import Config
+
+PATH = click.Path(dir_okay=False, path_type=Path)
+
+
+def _load(context: click.Context, _: click.Parameter, path: Path | None) -> Config | None:
+    if path is None or context.resilient_parsing:  # shell completion needs no config
+        return None
+    from stream_nb.config_file import load_config
+
+    return load_config(path)
+
+
+config_option = click.option(
+    "-c", "--config", required=True, type=PATH, callback=_load, help="The YAML config."
+)
+file_argument = click.argument(
+    "file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+)
+columns_option = click.option(
+    "--columns", metavar="A,B,...", help="Column names, for a file that has no header."
+)
