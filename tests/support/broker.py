@@ -1,0 +1,131 @@
+"""A real single-node Apache Kafka on loopback, from Maven's artifacts.
+
+`python -m tests.support.broker` (`make kafka`) runs one on 127.0.0.1:9092 until Ctrl-C.
+"""
+
+import hashlib
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+POM = Path(__file__).with_name("pom.xml")
+CACHE = Path(__file__).parents[2] / ".kafka"
+JAVA_OPTIONS = [
+    "-Xmx1g",
+    "-XX:+UseSerialGC",
+    "-Djava.net.preferIPv4Stack=true",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def fetch_jars():
+    jars = CACHE / hashlib.sha256(POM.read_bytes()).hexdigest()[:12]
+    if not (jars / "complete").exists():
+        goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
+        subprocess.run(
+            ["mvn", "-q", "-B", "-f", POM, *goal, f"-DoutputDirectory={jars}"], check=True
+        )
+        (jars / "complete").touch()
+    return jars
+
+
+class Broker:
+    """`listeners` adds {name: protocol}, each on a free port; `settings` adds broker settings."""
+
+    def __init__(self, directory, port=None, listeners=(), settings=(), format_options=()):
+        self.directory = Path(directory)
+        protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **dict(listeners)}
+        self.ports = {name: free_port() for name in protocols} | {"PLAINTEXT": port or free_port()}
+        self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
+        urls = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items())
+        properties = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@127.0.0.1:{self.ports['CONTROLLER']}",
+            "controller.listener.names": "CONTROLLER",
+            "inter.broker.listener.name": "PLAINTEXT",
+            "listeners": urls,
+            "advertised.listeners": urls,
+            "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
+            "log.dirs": self.directory / "data",
+            "auto.create.topics.enable": "false",
+            "offsets.topic.num.partitions": 1,
+            "offsets.topic.replication.factor": 1,
+            "transaction.state.log.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
+            "broker.session.timeout.ms": 4000,
+            "broker.heartbeat.interval.ms": 500,
+            **dict(settings),
+        }
+        self._properties = self.directory / "server.properties"
+        self._properties.write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
+        self._java = ["java", *JAVA_OPTIONS, "-cp", f"{fetch_jars()}/*"]
+        storage = ["kafka.tools.StorageTool", "format", "-t", "c3RyZWFtLW5iLWJyb2tlcg"]
+        subprocess.run(
+            [*self._java, *storage, "-c", self._properties, *format_options],
+            check=True,
+            capture_output=True,
+        )
+        self.process = None
+
+    def start(self):
+        from confluent_kafka import KafkaException
+        from confluent_kafka.admin import AdminClient
+
+        log = self.directory / "broker.log"
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(
+                [*self._java, "kafka.Kafka", self._properties], stdout=output, stderr=output
+            )
+        admin = AdminClient(
+            {"bootstrap.servers": self.address, "log_level": 0, "reconnect.backoff.max.ms": 200}
+        )
+        deadline = time.monotonic() + 120
+        while self.process.poll() is None and time.monotonic() < deadline:
+            try:
+                if admin.list_topics(timeout=1).brokers:
+                    return self
+            except KafkaException:
+                continue
+        self.stop()
+        raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+def main():
+    if not (shutil.which("java") and shutil.which("mvn")):
+        sys.exit("Kafka needs Java 17 or later and Maven (mvn) on PATH.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    settings = {"auto.create.topics.enable": "true"}
+    with tempfile.TemporaryDirectory() as folder, Broker(folder, 9092, (), settings) as broker:
+        print(f"Kafka is ready on {broker.address}. Ctrl-C stops it and deletes its data.", flush=True)
+        try:
+            broker.process.wait()
+        except KeyboardInterrupt:
+            print("Stopped.")
+
+
+if __name__ == "__main__":
+    main()
