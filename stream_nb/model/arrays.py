@@ -1,0 +1,121 @@
+"""Making the kernel's arrays, and widening them as classes appear."""
+
+import functools
+import sys
+
+import numpy as np
+
+from stream_nb.model.kernel.counts import SPREAD
+from stream_nb.model.kernel.state import (
+    NAME_BYTES,
+    SCALARS,
+    Array,
+    Moments,
+    Plan,
+    Row,
+    State,
+    Tables,
+    Tally,
+    Weights,
+)
+from stream_nb.model.layout import Layout
+from stream_nb.model.names import fold
+from stream_nb.model.rows import Schema
+from stream_nb.model.settings import Settings
+
+FIRST_ROOM = 16
+
+
+def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
+    """The state of a model that has seen no class."""
+    lanes, numbers = 2 * len(layout.pieces), 2 * len(layout.numeric)
+    reasons = len(layout.names)
+    plan = Plan(
+        adaptive=layout.adaptive,
+        alpha=float(settings.alpha),
+        var_smoothing=float(settings.var_smoothing),
+        positive=-1,
+        threshold=float(settings.threshold),
+        columns=layout.columns,
+        binary=np.array([schema.kinds[layout.names[f]] == "binary" for f in layout.discrete], bool),
+        sources=np.array([piece.source for piece in layout.pieces], np.int32).repeat(2),
+        priors=np.zeros(0),
+        word_characters=_word_characters() if layout.text else np.zeros(0, bool),
+    )
+    tally = Tally(
+        np.zeros(1, SCALARS), np.ones(2), np.zeros(0, np.int64), np.zeros((0, 2)), np.zeros(reasons)
+    )
+    weights = Weights(
+        value=np.array(layout.first_weights(), np.float32),
+        energy=np.ones(lanes, np.float32),
+        rate=np.array(layout.rates(), np.float32),
+        bias=np.zeros(0),
+        bias_energy=np.ones(0),
+    )
+    row = Row(
+        numbers=np.zeros(numbers),
+        keys=np.zeros(len(layout.cells), np.int64),
+        entries=np.zeros(len(layout.cells), np.int64),
+        word_ends=np.zeros(len(layout.text) + 1, np.int64),
+        words=np.zeros((0, 4), np.int64),
+        evidence=np.zeros((0, lanes), np.float32),
+        lanes=np.zeros(lanes, np.float32),
+        by_class=np.zeros((0, 4)),
+        likelihoods=np.zeros((0, len(layout.names))),
+        scores=np.zeros(0),
+        probabilities=np.zeros(0),
+        parts=np.zeros(reasons),
+    )
+    moments = Moments(*np.zeros((3, 1, numbers)))
+    tables = empty_tables(layout.caps, [FIRST_ROOM] * len(layout.tables), 0)
+    return State(plan, tally, moments, tables, weights, row)
+
+
+def empty_tables(caps: Array, rooms: list[int], classes: int) -> Tables:
+    entries = sum(rooms)
+    return Tables(
+        start=np.cumsum([0, *rooms], dtype=np.int64),
+        held=np.zeros(len(rooms), np.int64),
+        cap=caps,
+        evicted=np.zeros(len(rooms), np.int64),
+        totals=np.zeros((len(rooms), classes, 2)),
+        slots=np.full(SPREAD * entries, -1, np.int32),
+        keys=np.zeros(entries, np.int64),
+        names=np.zeros((entries, NAME_BYTES), np.uint8),
+        counts=np.zeros((entries, classes, 2)),
+        stamps=np.zeros(entries, np.int64),
+    )
+
+
+def with_classes(state: State, classes: list[str], settings: Settings) -> State:
+    """Make room for `classes`, which begin with those that `state` has."""
+    plan, tally, moments, tables, weights, row = state
+    more = len(classes) - len(tally.examples)
+
+    def widen(array: Array, axis: int = 0, fill: float = 0) -> Array:
+        shape = (*array.shape[:axis], more, *array.shape[axis + 1 :])
+        return np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
+
+    folded = [fold(name) for name in classes]
+    if settings.positive_class is not None and fold(settings.positive_class) in folded:
+        plan = plan._replace(positive=folded.index(fold(settings.positive_class)))
+    if settings.priors:
+        priors = {fold(name): prior for name, prior in settings.priors.items()}
+        plan = plan._replace(priors=np.array([priors.get(name, 0) for name in folded], float))
+    scratch = ("evidence", "by_class", "likelihoods", "scores", "probabilities")
+    return State(
+        plan,
+        tally._replace(examples=widen(tally.examples), mass=widen(tally.mass)),
+        Moments(*map(widen, moments)),
+        tables._replace(totals=widen(tables.totals, 1), counts=widen(tables.counts, 1)),
+        weights._replace(bias=widen(weights.bias), bias_energy=widen(weights.bias_energy, fill=1)),
+        row._replace(**{name: widen(getattr(row, name)) for name in scratch}),
+    )
+
+
+@functools.cache
+def _word_characters() -> Array:
+    r"""For each code point, whether the pattern `\w` matches it."""
+    matches = np.strings.isalnum(np.arange(sys.maxunicode + 1, dtype=np.uint32).view("U1"))
+    matches[ord("_")] = True
+    return matches

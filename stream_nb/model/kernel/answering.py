@@ -1,0 +1,109 @@
+"""From scores to probabilities, a prediction and its reasons."""
+
+import math
+
+from stream_nb.model.kernel.evidence import WORD_PRIOR, word_scale
+from stream_nb.model.kernel.jit import clip, step
+from stream_nb.model.kernel.reading import ENTRY, FIRST, LAST
+from stream_nb.model.kernel.state import LONG, Answers, Array, Plan, Row, Tables, Tally, Weights
+
+MAX_ODDS = 700.0  # in logs; beyond it a probability would be 0, and its log odds infinite
+MAX_PART = 1e4  # keeps the sum of a row's reasons exact
+
+
+@step
+def best_class(row: Row, known: int, other_than: int) -> int:
+    best = 1 if other_than == 0 else 0
+    for k in range(known):
+        if k != other_than and row.scores[k] > row.scores[best]:
+            best = k
+    return best
+
+
+@step
+def softmax(row: Row, known: int) -> None:
+    top = row.scores[0]
+    for k in range(known):
+        top = max(top, row.scores[k])
+    total = 0.0
+    for k in range(known):
+        gap = row.scores[k] - top
+        row.probabilities[k] = math.exp(max(gap, -MAX_ODDS)) if gap < 0 else 1.0
+        total += row.probabilities[k]
+    for k in range(known):
+        row.probabilities[k] /= total
+
+
+@step
+def decide(plan: Plan, row: Row, known: int) -> int:
+    if not 0 <= plan.positive < known:
+        return best_class(row, known, -1)
+    if row.probabilities[plan.positive] >= plan.threshold:
+        return plan.positive
+    return best_class(row, known, plan.positive)
+
+
+@step
+def split_odds(plan: Plan, weights: Weights, row: Row, a: int, b: int) -> None:
+    """Fill `row.parts` with each reason's share in the log odds of class a against class b."""
+    parts = row.parts
+    for source in range(len(parts)):
+        parts[source] = 0.0
+    if plan.adaptive:
+        for j in range(len(plan.sources)):
+            if plan.sources[j] >= 0:
+                gap = row.evidence[a, j] - row.evidence[b, j]
+                parts[plan.sources[j]] += weights.value[j] * gap
+    else:
+        for f in range(len(plan.columns)):
+            parts[f] = row.likelihoods[a, f] - row.likelihoods[b, f]
+    # Where the probabilities stop short of the scores, the parts shrink with them.
+    scale = MAX_ODDS / max(abs(row.scores[a] - row.scores[b]), MAX_ODDS)
+    for source in range(len(parts)):
+        parts[source] = clip(parts[source] * scale, MAX_PART)
+
+
+@step
+def name_reasons(row: Row, answers: Answers, place: int, a: int, b: int) -> None:
+    """Move the parts of largest size from `row.parts` to the answer."""
+    base = math.log(row.probabilities[a]) - math.log(row.probabilities[b])
+    for r in range(answers.sources.shape[1]):
+        best, size = -1, 0.0
+        for source in range(len(row.parts)):
+            if abs(row.parts[source]) > size:
+                best, size = source, abs(row.parts[source])
+        if best >= 0:
+            answers.sources[place, r] = best
+            answers.log_odds[place, r] = row.parts[best]
+            base -= row.parts[best]
+            row.parts[best] = 0.0
+    answers.base[place] = base
+
+
+@step
+def name_words(
+    plan: Plan, tally: Tally, tables: Tables, row: Row, f: int, a: int, b: int, spans: Array
+) -> None:
+    """Fill `spans` with the words of text feature f that speak most for class a against b."""
+    table, known = len(row.keys) + f, tally.scalars[0]["known"]
+    if plan.adaptive:
+        prior = WORD_PRIOR * known
+        scale_a = word_scale(tally, tables, table, a, LONG, known)
+        scale_b = word_scale(tally, tables, table, b, LONG, known)
+        prior_a = prior_b = prior
+    else:
+        scale_a = 1 / (tables.totals[table, a, LONG] + plan.alpha * tables.held[table] + 1e-9)
+        scale_b = 1 / (tables.totals[table, b, LONG] + plan.alpha * tables.held[table] + 1e-9)
+        prior_a, prior_b = (plan.alpha + 1e-9) * scale_a, (plan.alpha + 1e-9) * scale_b
+    for rank in range(len(spans)):
+        best, strongest = -1, 1.0
+        for w in range(row.word_ends[f], row.word_ends[f + 1]):
+            found = row.words[w, ENTRY]
+            if found >= 0 and tables.stamps[found] != -tally.scalars[0]["stamp"]:
+                ratio = tables.counts[found, a, LONG] * scale_a + prior_a
+                ratio /= tables.counts[found, b, LONG] * scale_b + prior_b
+                if ratio > strongest:
+                    best, strongest = w, ratio
+        if best >= 0:
+            tables.stamps[row.words[best, ENTRY]] = -tally.scalars[0]["stamp"]  # name it once
+            spans[rank, 0], spans[rank, 1] = row.words[best, FIRST], row.words[best, LAST]

@@ -1,0 +1,128 @@
+"""Adaptive mode's evidence: for each class, a log likelihood in each lane. See `Layout`."""
+
+import math
+
+import numpy as np
+
+from stream_nb.model.kernel.jit import clip, fast_log, step
+from stream_nb.model.kernel.reading import ENTRY
+from stream_nb.model.kernel.state import LONG, SHORT, Moments, Row, Tables, Tally
+
+LIMIT = 4.0  # of one lane's evidence, so that no single value can settle a score
+CELL_PRIOR = 2.0  # imagined examples of each class in every category and bin
+WORD_PRIOR = 0.3
+
+
+@step
+def priors(tally: Tally, row: Row, known: int) -> None:
+    """Also leaves in `by_class` what turns a stored count into count / prior."""
+    for m in range(2):
+        unit = tally.unit[m]
+        total = 0.5 * known * unit
+        for k in range(known):
+            total += tally.mass[k, m]
+        for k in range(known):
+            prior = (tally.mass[k, m] + 0.5 * unit) / total
+            row.evidence[k, m] = prior
+            row.by_class[k, m] = 1 / (prior * unit)
+
+
+@step
+def cells(tables: Tables, row: Row, known: int) -> None:
+    for k in range(known):
+        out = row.evidence[k, 2:]
+        long, short = row.by_class[k, LONG], row.by_class[k, SHORT]
+        for table in range(len(row.entries)):
+            found = row.entries[table]
+            a = b = CELL_PRIOR * known
+            if found >= 0:
+                a += tables.counts[np.uint64(found), k, LONG] * long
+                b += tables.counts[np.uint64(found), k, SHORT] * short
+            out[2 * table + LONG] = a
+            out[2 * table + SHORT] = b
+
+
+@step
+def curves(tally: Tally, moments: Moments, row: Row, known: int) -> None:
+    """Student's t with 4 degrees of freedom, shrunk toward the pooled mean and variance."""
+    count, mean, squares = moments
+    long, short = tally.unit[LONG], tally.unit[SHORT]
+    for k in range(known):
+        out = row.evidence[k, 2 + 2 * len(row.keys) :]
+        for j in range(len(row.numbers)):
+            unit = short if j & 1 else long
+            n = count[k + 1, j]
+            share = 1 / (n + unit)
+            precision = count[0, j] / squares[0, j]
+            gap = row.numbers[j] - mean[0, j] - (mean[k + 1, j] - mean[0, j]) * (n * share)
+            variance = np.float32((squares[k + 1, j] * precision + unit + 0.02 * n) * share)
+            distance = gap * gap * precision
+            tail = np.float32(1) + np.float32(0.25 * min(distance, 1e5)) / variance
+            density = np.float32(1) / (tail * tail * np.sqrt(tail * variance))
+            out[j] = density if distance == distance and precision < 1e300 else np.float32(1)
+
+
+@step
+def take_logs(row: Row, known: int) -> None:
+    lanes = 2 + 2 * len(row.keys) + len(row.numbers)
+    for k in range(known):
+        out = row.evidence[k]
+        for j in range(lanes):
+            out[j] = fast_log(out[j])
+    for j in range(lanes):
+        row.lanes[j] = 0
+    for k in range(known):
+        for j in range(lanes):
+            row.lanes[j] += row.evidence[k, j]
+    share = np.float32(1 / known)
+    for k in range(known):
+        out = row.evidence[k]
+        for j in range(lanes):
+            out[j] = clip(out[j] - row.lanes[j] * share, np.float32(LIMIT))
+
+
+@step
+def word_scale(tally: Tally, tables: Tables, table: int, k: int, m: int, known: int) -> float:
+    """What turns a stored count into count / class k's share of all words."""
+    unit = tally.unit[m]
+    total = 0.5 * known * unit
+    for other in range(known):
+        total += tables.totals[table, other, m]
+    scale: float = total / ((tables.totals[table, k, m] + 0.5 * unit) * unit)
+    return scale
+
+
+@step
+def drop_repeats(tally: Tally, tables: Tables, row: Row) -> None:
+    """Mark each known word after its first use in a text with the entry -2."""
+    tally.scalars[0]["stamp"] += 1
+    stamp = tally.scalars[0]["stamp"]
+    for w in range(row.word_ends[-1]):
+        found = row.words[w, ENTRY]
+        if found >= 0:
+            row.words[w, ENTRY] = -2 if tables.stamps[found] == stamp else found
+            tables.stamps[found] = stamp
+
+
+@step
+def words(tally: Tally, tables: Tables, row: Row, known: int) -> None:
+    for f in range(len(row.word_ends) - 1):
+        table = len(row.keys) + f
+        for m in range(2):
+            lane = 2 + 2 * len(row.keys) + len(row.numbers) + 4 * f + m
+            centre, n = 0.0, 0
+            for k in range(known):
+                scale = word_scale(tally, tables, table, k, m, known)
+                total, product, n = 0.0, 1.0, 0
+                for w in range(row.word_ends[f], row.word_ends[f + 1]):
+                    found = row.words[w, ENTRY]
+                    n += found != -2
+                    if found >= 0:
+                        product *= tables.counts[found, k, m] * scale + WORD_PRIOR * known
+                        if not 1e-200 < product < 1e200:  # one log serves many words
+                            total, product = total + math.log(product), 1.0
+                row.scores[k] = total + math.log(product)
+                centre += row.scores[k] / known
+            for k in range(known):
+                row.evidence[k, lane] = (row.scores[k] - centre) / math.sqrt(max(n, 1))
+                row.evidence[k, lane + 2] = (row.scores[k] - centre) / 8

@@ -1,0 +1,53 @@
+"""How the kernel is compiled, and the arithmetic that NumPy's functions are too slow for."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Nothing in the kernel allocates, so it needs no reference counts, which would triple its time.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def entry(function: F) -> F:
+    """Compile a function that Python calls, and cache it on disk."""
+    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def step(function: F) -> F:
+    """Compile a function that only compiled code calls."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def reduction(function: F) -> F:
+    """Like `step`, for a sum whose terms may be added in SIMD lanes."""
+    compiler = numba.njit(no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS)
+    return cast(F, compiler(function))
+
+
+@reduction
+def dot(a: Any, b: Any) -> float:
+    total = np.float32(0)
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return float(total)
+
+
+@step
+def fast_log(x: np.float32) -> Any:
+    """The log of a positive number to about 1e-5, without branches, so that loops vectorise."""
+    bits = np.float32(x).view(np.int32)
+    exponent = np.int32(np.int32(bits - 0x3F3504F3) >> 23)  # leaves a mantissa around 1
+    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)
+    t = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    series = np.float32(2) + t * t * (np.float32(2 / 3) + t * t * np.float32(2 / 5))
+    return np.float32(exponent) * np.float32(0.6931471805599453) + t * series
+
+
+@step
+def clip(x: Any, limit: Any) -> Any:
+    x = x if x < limit else limit
+    return x if x > -limit else -limit
