@@ -1,0 +1,1 @@
+"""Traffic, quality and drift, tallied from the outcomes of batches."""
