@@ -1,0 +1,127 @@
+"""How soon drift is named, and how often it is named wrongly.
+
+python -m benchmarks.drift [--seeds 5] [--events 1000000]
+
+Generated JSON events of 16 features go through the engine and the monitor, as in `replay`.
+"""
+
+import argparse
+import time
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from stream_nb.config import Config
+from stream_nb.engine.engine import Engine
+from stream_nb.engine.monitor.monitor import Monitor, warm_up
+from stream_nb.events.batch import Records
+
+BATCH = 4_000
+CATEGORIES = (2, 3, 4, 5, 8, 12, 50, 1_000)
+NUMERIC = ("normal", "offset", "uniform", "skewed", "heavy", "count", "zeros", "constant")
+FEATURES = dict.fromkeys(NUMERIC, "numeric") | {f"of_{n}": "categorical" for n in CATEGORIES}
+# The features that are shifted in turn, with their standard deviations.
+SIGMAS = {"normal": 1.0, "offset": 0.1, "uniform": 12**-0.5, "skewed": 2.16, "count": 3**0.5}
+
+
+class Stream:
+    """Labels follow a logistic model of five features. `intercept` sets how rare `yes` is."""
+
+    def __init__(self, seed: int, intercept: float = -1.0) -> None:
+        self.random, self.intercept = np.random.default_rng(seed), intercept
+        config = Config.model_validate({"events": {"label": "y"}, "features": FEATURES})
+        self.engine, self.monitor = Engine(config), Monitor(config)
+        self.monitor_seconds = 0.0
+
+    def feed(self, events: int, shifted: str | None = None, swapped: bool = False) -> None:
+        for start in range(0, events, BATCH):
+            columns = self._columns(min(BATCH, events - start), swapped)
+            if shifted:
+                columns[shifted] += SIGMAS[shifted]
+            rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+            values = [msgspec.json.encode(dict(zip(columns, row, strict=True))) for row in rows]
+            outcome = self.engine.process(Records(values, int))
+            began = time.process_time()
+            self.monitor.record(outcome)
+            self.monitor_seconds += time.process_time() - began
+
+    def alarms(self) -> Iterator[tuple[str, int]]:
+        now = self.monitor.snapshot()
+        drifts = now.feature_drift | {
+            "concept": now.concept_drift,
+            "labels": now.label_drift,
+            "predictions": now.prediction_drift,
+        }
+        return ((name, alarm.event) for name, drift in drifts.items() for alarm in drift.alarms)
+
+    def _columns(self, n: int, swapped: bool) -> dict[str, np.ndarray]:
+        random = self.random
+        columns = {
+            "normal": random.normal(size=n),
+            "offset": random.normal(1_000, 0.1, n),
+            "uniform": random.random(n),
+            "skewed": random.lognormal(size=n),
+            "heavy": random.standard_cauchy(n),
+            "count": random.poisson(3, n).astype(float),
+            "zeros": random.exponential(50, n) * (random.random(n) < 0.03),
+            "constant": np.full(n, 7.0),
+        }
+        codes = {size: (random.random(n) ** 2 * size).astype(int) for size in CATEGORIES}
+        columns |= {f"of_{size}": np.char.add("v", codes[size].astype(str)) for size in codes}
+        log_odds = (
+            self.intercept
+            + 1.2 * columns["normal"]
+            + 8 * (columns["offset"] - 1_000)
+            + 0.3 * (columns["count"] - 3)
+            + (codes[3] == 1)
+            - (codes[5] == 0)
+        )
+        positive = log_odds > random.logistic(size=n)
+        return columns | {"y": np.where(positive != swapped, "yes", "no")}
+
+
+def steady(seeds: range, events: int, intercept: float, title: str) -> None:
+    alarms, seconds = [], 0.0
+    for seed in seeds:
+        stream = Stream(seed, intercept)
+        stream.feed(events)
+        alarms += stream.alarms()
+        seconds += stream.monitor_seconds
+    cost = seconds / len(seeds) / events * 1e6
+    print(f"{title}: {len(alarms)} alarms in {len(seeds)} x {events:,} events {alarms or ''}")
+    print(f"  monitoring took {cost:.2f} microseconds of CPU an event")
+
+
+def change(seeds: range, watched: str) -> None:
+    """Shift the feature `watched`, or swap the labels for "concept", at a random moment."""
+    delays, wrong = [], 0
+    for seed in seeds:
+        stream = Stream(seed)
+        before = int(stream.random.integers(5_000, 30_000))
+        stream.feed(before)
+        stream.feed(4_000, watched if watched in SIGMAS else None, watched == "concept")
+        alarms = list(stream.alarms())
+        delays += [at - before for name, at in alarms if name == watched and at > before][:1]
+        wrong += sum(at <= before or (name in FEATURES and name != watched) for name, at in alarms)
+    title = "swapped labels" if watched == "concept" else f"1 sigma shift in {watched}"
+    print(
+        f"{title}: found {len(delays)} of {len(seeds)}, after {np.median(delays):.0f} events "
+        f"(at most {max(delays, default=0)}); {wrong} wrong alarms"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=5, help="each change takes 4 times as many")
+    parser.add_argument("--events", type=int, default=1_000_000, help="in each steady stream")
+    options = parser.parse_args()
+    warm_up()
+    steady(range(options.seeds), options.events, -1.0, "steady, 32% positive")
+    steady(range(options.seeds), options.events, -6.6, "steady, 0.5% positive")
+    for watched in (*SIGMAS, "concept"):
+        change(range(4 * options.seeds), watched)
+
+
+if __name__ == "__main__":
+    main()
