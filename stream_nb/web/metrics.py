@@ -1,48 +1,169 @@
-"""Prometheus metrics, read from the monitor when they are scraped."""
+"""Prometheus metrics, read from the monitor and the status when they are scraped."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, get_args
 
-from prometheus_client import CollectorRegistry, Metric
+import numpy as np
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.registry import Collector
 
 from stream_nb.config import Config
-from stream_nb.engine.monitor.monitor import Monitor
+from stream_nb.engine.monitor.figures import BAND_EDGES, Figures
+from stream_nb.engine.monitor.monitor import Monitor, Snapshot
+from stream_nb.engine.monitor.traffic import Counts
 from stream_nb.engine.status import Status
+from stream_nb.events.batch import Reason
+
+WARMING_UP, ALL = "(warming up)", "(all)"
+_FULL_MATRIX = 10  # with more classes, a confusion series starts with its first event
+
+
+class Family(NamedTuple):
+    """A counter if the name ends in `_total`, else a gauge. A value of None is left out."""
+
+    name: str
+    help: str
+    values: float | Mapping[Any, float] | None  # keyed by a label's value, or a tuple of them
+    labels: tuple[str, ...] = ()
+
+
+def registry(config: Config, monitor: Monitor, status: Status) -> CollectorRegistry:
+    made = CollectorRegistry()
+    made.register(_Collector(config, monitor, status))
+    ProcessCollector(registry=made)
+    return made
 
 
 class _Collector(Collector):
     def __init__(self, config: Config, monitor: Monitor, status: Status) -> None:
-        self._name, self._monitor, self._status = config.name, monitor, status
+        self._config, self._monitor, self._status = config, monitor, status
 
     def collect(self) -> Iterator[Metric]:
         now = self._monitor.snapshot()
-        figures = now.figures
-        one = {}
-        series = {
-            "predictions_total": [({"class": c}, n) for c, n in now.counts.predicted.items()],
-            "learned_total": [({"class": c}, n) for c, n in now.counts.learned.items()],
-            "rejected_total": [({"reason": r}, n) for r, n in now.counts.rejected.items()],
-            "confusion_total": [
-                ({"actual": a, "predicted": p}, figures.confusion[i, j])
-                for i, a in enumerate(figures.classes)
-                for j, p in enumerate(figures.classes)
-            ],
-            "log_loss_total": [(one, figures.loss_sum)],
-            "accuracy": [(one, now.summary.recent_accuracy)],
-            "model_version": [(one, self._status.model_version)],
-            "consumer_lag_records": [(one, self._status.lag)],
-            "last_learned_timestamp_seconds": [(one, self._status.last_learned)],
+        families = (
+            *_traffic(now.counts),
+            *_quality(now),
+            *_bands(now.figures),
+            *_drift(now),
+            *_join(self._config, now.counts, self._status),
+            *_progress(self._status),
+        )
+        return map(self._metric, families)
+
+    def _metric(self, family: Family) -> Metric:
+        name = f"streamnb_{family.name}"
+        kind = "counter" if name.endswith("_total") else "gauge"
+        metric = Metric(name.removesuffix("_total"), family.help, kind)
+        values = family.values if isinstance(family.values, Mapping) else {(): family.values}
+        for key, value in values.items():
+            labels = zip(family.labels, key if isinstance(key, tuple) else (key,), strict=True)
+            if value is not None:
+                metric.add_sample(name, dict(labels, model=self._config.name), value)
+        return metric
+
+
+def _traffic(counts: Counts) -> Iterator[Family]:
+    predicted = Counter(counts.predicted)
+    predicted[WARMING_UP] += counts.warming_up
+    rejected = {reason: counts.rejected[reason] for reason in get_args(Reason)}
+    yield Family("records_total", "Input records dealt with.", counts.events)
+    yield Family("predictions_total", "Predictions written.", predicted, ("class",))
+    yield Family("learned_total", "Own examples learned.", counts.learned, ("class",))
+    yield Family("rejected_total", "Records set aside.", rejected, ("reason",))
+    yield Family("tombstones_total", "Records with no value.", counts.tombstones)
+    yield Family(
+        "expected_correct_total",
+        "Sum of the probabilities of the predicted classes.",
+        counts.expected_correct,
+    )
+
+
+def _quality(now: Snapshot) -> Iterator[Family]:
+    figures, names = now.figures, now.figures.classes
+    shown = figures.confusion >= (0 if len(names) <= _FULL_MATRIX else 1)
+    cells = {(names[i], names[j]): figures.confusion[i, j] for i, j in np.argwhere(shown).tolist()}
+    ordered, pairs = figures.pairs
+    yield Family("classes", "Classes that this replica has met.", len(names))
+    yield Family("evaluated_total", "Predictions compared with a label.", figures.evaluated)
+    yield Family("correct_total", "Evaluated predictions that were right.", figures.correct)
+    yield Family("confusion_total", "Evaluated predictions.", cells, ("actual", "predicted"))
+    yield Family("log_loss_total", "Sum of log losses, in natural logs.", figures.loss_sum)
+    yield Family(
+        "squared_error_total",
+        "Sum of squared errors over events and classes, for the Brier score.",
+        figures.squared_error_sum,
+    )
+    yield Family("auc_pairs_total", "Pairs of scores compared, for ROC AUC.", pairs)
+    yield Family("auc_ordered_pairs_total", "Such pairs that were in the right order.", ordered)
+    yield Family("accuracy", "Over this replica's recent labels.", now.summary.recent_accuracy)
+
+
+def _bands(figures: Figures) -> Iterator[Family]:
+    by_class = dict(zip(figures.classes, figures.bands, strict=True))
+    if len(by_class) > 2:
+        by_class = {ALL: figures.bands.sum(0)}
+    for place, (name, text) in enumerate(
+        (
+            ("band_scores_total", "Evaluated scores, by the upper edge of their band."),
+            ("band_predicted_total", "Sum of those scores."),
+            ("band_observed_total", "Those scores whose class was the true one."),
+        )
+    ):
+        values = {
+            (owner, f"{edge:.2f}"): value
+            for owner, bands in by_class.items()
+            for edge, value in zip(BAND_EDGES[1:], bands[:, place], strict=True)
         }
-        for name, samples in series.items():
-            kind = "counter" if name.endswith("_total") else "gauge"
-            metric = Metric("streamnb_" + name.removesuffix("_total"), name, kind)
-            for labels, value in samples:
-                if value is not None:
-                    metric.add_sample("streamnb_" + name, {"model": self._name, **labels}, value)
-            yield metric
+        yield Family(name, text, values, ("class", "band"))
 
 
-def registry(config: Config, monitor: Monitor, status: Status) -> CollectorRegistry:
-    registry = CollectorRegistry()
-    registry.register(_Collector(config, monitor, status))
-    return registry
+def _drift(now: Snapshot) -> Iterator[Family]:
+    yield Family("concept_drifts_total", "Times that log loss rose.", now.concept_drift.total)
+    yield Family("feature_missing_total", "Scored without the feature.", now.missing, ("feature",))
+    for name, drifts, labels in (
+        ("feature", now.feature_drift.items(), ("feature",)),
+        ("label", [((), now.label_drift)], ()),
+        ("prediction", [((), now.prediction_drift)], ()),
+    ):
+        scores = {key: drift.score or 0 for key, drift in drifts}
+        alarms = {key: drift.drifting for key, drift in drifts}
+        totals = {key: drift.total for key, drift in drifts}
+        yield Family(f"{name}_drift", f"Size of the {name} shift, 0 to 1.", scores, labels)
+        yield Family(f"{name}_drifting", f"1 during a {name} drift alarm.", alarms, labels)
+        yield Family(f"{name}_drifts_total", f"Alarms of {name} drift.", totals, labels)
+
+
+def _join(config: Config, counts: Counts, status: Status) -> Iterator[Family]:
+    labels = config.labels
+    yield Family("labels_total", "What the label join did.", counts.label_outcomes, ("outcome",))
+    yield Family("waiting_predictions", "Predictions that wait for a label.", status.waiting)
+    yield Family("label_clock_lag_seconds", "How far labels trail events.", status.label_clock_lag)
+    yield Family(
+        "label_grace_seconds",
+        "How late a label may be delivered: labels.grace.",
+        labels.grace_ms / 1_000 if labels else None,
+    )
+    yield Family(
+        "labels_misaligned", "1 if events and labels are not partitioned alike.", status.misaligned
+    )
+
+
+def _progress(status: Status) -> Iterator[Family]:
+    vocabulary = dict(status.vocabulary)
+    held = {feature: entries for feature, (entries, _) in vocabulary.items()}
+    evicted = {feature: entries for feature, (_, entries) in vocabulary.items()}
+    yield Family("ready", "1 when restored and connected.", status.ready)
+    yield Family("model_version", "Examples that the model has learned.", status.model_version)
+    yield Family("last_learned_timestamp_seconds", "When it last learned.", status.last_learned)
+    yield Family("last_commit_timestamp_seconds", "When it last committed.", status.last_commit)
+    yield Family("commits_total", "Transactions committed.", status.commits)
+    yield Family("model_reloads_total", "Loads of the model from its log.", status.reloads)
+    yield Family("foreign_examples_total", "Learned from other replicas.", status.foreign_examples)
+    yield Family("assigned_partitions", "Input partitions of this replica.", status.partitions)
+    yield Family("consumer_lag_records", "Unread records in those partitions.", status.lag)
+    yield Family("expired_records_total", "Deleted before they were read.", status.expired_records)
+    yield Family("vocabulary_entries", "Categories or words held.", held, ("feature",))
+    yield Family(
+        "vocabulary_evictions_total", "Categories or words dropped.", evicted, ("feature",)
+    )

@@ -67,8 +67,7 @@ class Figures:
 
     @property
     def brier(self) -> float | None:
-        """Halved for two classes, as is the custom."""
-        return ratio(self.squared_error_sum, self.evaluated * (2 if len(self.classes) == 2 else 1))
+        return self._as_brier(self.squared_error_sum)
 
     @property
     def baseline_accuracy(self) -> float | None:
@@ -79,6 +78,11 @@ class Figures:
         counts = self.confusion.sum(1)
         counts = counts[counts > 0]
         return ratio((counts * np.log(self.evaluated / counts)).sum(), self.evaluated)
+
+    @property
+    def baseline_brier(self) -> float | None:
+        counts = self.confusion.sum(1)
+        return self._as_brier((counts * (1 - counts / max(self.evaluated, 1))).sum())
 
     @property
     def per_class(self) -> list[ClassFigures]:
@@ -131,6 +135,10 @@ class Figures:
             for edge, (flagged, _, hits) in zip(BAND_EDGES[1:-1], above[1:], strict=True)
             if flagged
         ]
+
+    def _as_brier(self, squared_error: float) -> float | None:
+        """Halved for two classes, as is the custom."""
+        return ratio(squared_error, self.evaluated * (2 if len(self.classes) == 2 else 1))
 
     def _shown_bands(self) -> Floats:
         positive = self.positive

@@ -56,6 +56,14 @@ class Snapshot:
     curve: list[tuple[int, float]]  # event number, accuracy
     pulses: list[Pulse]
 
+    def drifts(self) -> Iterator[tuple[str, str | None, Drift]]:
+        """Everything that is watched: its kind, its feature if it is one, and its drift."""
+        yield "concept", None, self.concept_drift
+        yield "label", None, self.label_drift
+        yield "prediction", None, self.prediction_drift
+        for name, drift in self.feature_drift.items():
+            yield "feature", name, drift
+
 
 class Monitor:
     """Work is cut at fixed counts of events and labels, so batch sizes change no result."""

@@ -1,0 +1,83 @@
+// Draws a report once, or polls the service and draws what it sends.
+
+const POLL_MS = 1000;
+const AT_FIRST = 12; // features whose distributions are drawn
+const page = { state: null, limit: AT_FIRST, toggled: new Set(), cards: new Map() };
+
+function show(state) {
+  page.state = state;
+  showHeader(state);
+  showVerdicts(state);
+  showTiles(state);
+  showRanking("drift", state.features, 0.5, state.drift_threshold);
+  showRanking("influence", state.features, 0.01);
+  showTables(state);
+  drawAccuracy(state);
+  drawThroughput(state);
+  drawConfusion(state);
+  drawCalibration(state);
+  showDistributions();
+}
+
+const isDrawn = (place, name) => place < PALETTE.length !== page.toggled.has(name);
+
+function showLegend(names) {
+  const legend = byId("legend");
+  if (legend.dataset.names !== JSON.stringify(names)) {
+    legend.dataset.names = JSON.stringify(names);
+    legend.replaceChildren(...names.map((name, place) => {
+      const button = element("button", "clip", name);
+      button.style.setProperty("--tone", classColor(place));
+      button.onclick = () => {
+        if (!page.toggled.delete(name)) page.toggled.add(name);
+        showDistributions();
+      };
+      return button;
+    }));
+  }
+  names.forEach((name, place) => legend.children[place].setAttribute("aria-pressed", isDrawn(place, name)));
+}
+
+// The most influential features are drawn, in the config's order, so that they keep their places.
+function showDistributions() {
+  const { features, drawn_classes } = page.state;
+  showLegend(drawn_classes);
+  const wanted = byId("filter").value.toLowerCase();
+  const found = features.filter((feature) => feature.name.toLowerCase().includes(wanted));
+  const top = new Set(found.toSorted((a, b) => b.influence - a.influence).slice(0, page.limit));
+  byId("more").hidden = found.length <= page.limit;
+  const classes = [...drawn_classes.entries()].filter(([place, name]) => isDrawn(place, name));
+  features.forEach((feature, place) => {
+    if (top.has(feature) && !page.cards.has(feature.name)) {
+      const title = element("h3", "clip", feature.name, " ", element("small", "", feature.kind));
+      const card = element("div", "", title, element("div", "chart low"));
+      card.style.order = place;
+      page.cards.set(feature.name, byId("distributions").appendChild(card));
+    }
+    const card = page.cards.get(feature.name);
+    if (card) card.hidden = !top.has(feature);
+  });
+  for (const feature of top) drawDistribution(page.cards.get(feature.name).lastChild, feature, classes);
+}
+
+async function poll() {
+  try {
+    if (document.hidden && page.state) return;
+    const request = fetch("state.json", { signal: AbortSignal.timeout(10 * POLL_MS) });
+    const state = await request.then((reply) => reply.json()).catch(() => null);
+    if (!state) showPill("bad", "No answer from the service");
+    else if (state.time === page.state?.time) showHeader(state);
+    else show(state);
+  } finally {
+    setTimeout(poll, POLL_MS);
+  }
+}
+
+byId("filter").oninput = showDistributions;
+byId("more").onclick = () => {
+  page.limit += AT_FIRST;
+  showDistributions();
+};
+matchMedia("(prefers-color-scheme: dark)").onchange = () => show(page.state);
+if (byId("state")) show(JSON.parse(byId("state").textContent));
+else poll();

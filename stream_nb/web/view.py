@@ -1,0 +1,85 @@
+"""What the page draws, as JSON."""
+
+import time
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_nb.config import Config
+from stream_nb.engine.monitor.features import THRESHOLD
+from stream_nb.engine.monitor.monitor import Snapshot
+from stream_nb.engine.monitor.result import result
+from stream_nb.engine.status import Status
+from stream_nb.model.summary import FeatureSummary
+
+_ALARMS = 200
+_CURVES = 4_000  # features times classes; past it, the rarest classes are not drawn
+
+
+def view(
+    config: Config, now: Snapshot, features: list[FeatureSummary], status: Status | None = None
+) -> bytes:
+    """For the live page, or without `status` for a report."""
+    classes = _classes(now, features)[: max(8, _CURVES // len(config.features))]
+    learned = {feature.name: feature for feature in features}
+    pulses = [
+        (b.time, (b.events - a.events) / (b.time - a.time), b.accuracy)
+        for a, b in pairwise(now.pulses)
+    ]
+    state = result(config, now) | {
+        "time": time.time(),
+        "service": status and _service(status),
+        "summary": now.summary,
+        "concept_drifting": now.concept_drift.drifting,
+        "alarms": sorted(_alarms(now), key=lambda alarm: alarm["event"])[-_ALARMS:],
+        "curve": [] if status else now.curve,
+        "pulses": pulses,
+        "drift_threshold": THRESHOLD,
+        "drawn_classes": classes,
+        "features": [
+            {
+                "name": name,
+                "kind": kind,
+                "drift": now.feature_drift[name].score,
+                "drifting": now.feature_drift[name].drifting,
+                "missing": now.missing[name],
+                **_learned(learned.get(name) or FeatureSummary(name, kind, 0), classes),
+            }
+            for name, kind in config.features.items()
+        ],
+    }
+    return msgspec.json.encode(state)  # writes NaN as null
+
+
+def _service(status: Status) -> dict[str, Any]:
+    shown = ("ready", "model_version", "lag", "waiting", "misaligned")
+    return {name: getattr(status, name) for name in shown}
+
+
+def _classes(now: Snapshot, features: list[FeatureSummary]) -> list[str]:
+    """The model's classes. Where there are many, the commonest come first."""
+    names: dict[str, Any] = {}
+    for feature in features:
+        names |= feature.spreads or (feature.values[0].shares if feature.values else {})
+    if len(names) <= 8:
+        return list(names)
+    return sorted(names, key=lambda name: -now.counts.learned.get(name, 0))
+
+
+def _learned(feature: FeatureSummary, classes: list[str]) -> dict[str, Any]:
+    shares = [[value.shares.get(name, 0) for value in feature.values] for name in classes]
+    return {
+        "influence": feature.influence,
+        "spreads": [feature.spreads.get(name) for name in classes],
+        "values": [value.name for value in feature.values],
+        "shares": np.round(shares, 5).tolist(),
+    }
+
+
+def _alarms(now: Snapshot) -> Iterator[dict[str, Any]]:
+    for kind, feature, drift in now.drifts():
+        for alarm in drift.alarms[-_ALARMS:]:
+            yield {"kind": kind, "feature": feature, **alarm._asdict()}
