@@ -6,21 +6,24 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from stream_nb.files.ordering import Batch
     from stream_nb.files.reader import Chunk
 
+T = TypeVar("T", "Chunk", "Batch")
 QUIET_SECONDS = 1.0  # a shorter run shows nothing
 
 
 @contextmanager
-def showing_progress(chunks: Iterable[Chunk], verb: str) -> Iterator[Iterator[Chunk]]:
+def showing_progress(chunks: Iterable[T], verb: str) -> Iterator[Iterator[T]]:
     """Give the same chunks back, moving a bar as each is done. The bar is erased at the end."""
+    stack = ExitStack()
 
-    def tracked() -> Iterator[Chunk]:
+    def tracked() -> Iterator[T]:
         bar, rows, show_at = None, 0, time.monotonic() + QUIET_SECONDS
         for chunk in chunks:
             yield chunk
@@ -31,7 +34,7 @@ def showing_progress(chunks: Iterable[Chunk], verb: str) -> Iterator[Iterator[Ch
             if bar is not None:
                 bar.update(task, completed=chunk.progress, rows=rows)
 
-    with ExitStack() as stack:
+    with stack:
         yield tracked() if sys.stderr.isatty() else iter(chunks)
 
 

@@ -124,7 +124,7 @@ def _is_missing(data: Bytes, start: int, end: int, missing: Ints) -> bool:
     found = 0
     for i in range(len(missing)):
         found += word == missing[i]
-    return found > 0
+    return bool(found)
 
 
 @njit(inline="always")
@@ -141,7 +141,7 @@ def _escape(data: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
     return size
 
 
-@njit
+@njit()
 def _respell(out: Bytes, start: int, end: int, decimal_comma: bool) -> int:
     """Make the decimal mark a point, and drop thousands marks, in place. Return the new end.
 

@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -14,8 +14,8 @@ from stream_nb.errors import ConfigError
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A new file that replaces `path` if the block ends well. A bad path fails at once."""
-    if path.exists() and not path.is_file():  # a pipe or a device has nothing to lose
-        with _create(path, path, "wb") as file:
+    if _is_stream(path):
+        with _create(path, path, "ab") as file:
             yield file
         return
     target = path.resolve()
@@ -31,6 +31,30 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def refuse_overwrites(outputs: Sequence[Path | None], others: Sequence[Path | None]) -> None:
+    """No output may be one of the `others`, or another output, under any name."""
+    taken = {_identity(path) for path in others if path}
+    for path in filter(None, outputs):
+        if path.name == "-":
+            raise ConfigError("an output needs a file's name; for standard output, /dev/stdout")
+        if _identity(path) in taken and not _is_stream(path):
+            raise ConfigError(f"will not write over {path}, which this command also uses")
+        taken.add(_identity(path))
+
+
+def _identity(path: Path) -> object:
+    try:
+        stat = os.fstat(0) if path == Path("-") else path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return stat.st_dev, stat.st_ino
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device has nothing to lose, and cannot be replaced."""
+    return path.parent in (Path("/dev"), Path("/dev/fd")) or (path.exists() and not path.is_file())
 
 
 def _create(path: Path, shown: Path, mode: str) -> BinaryIO:

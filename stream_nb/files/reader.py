@@ -57,6 +57,11 @@ def read_events(
     yield from read_table(source, places, numbers)
 
 
+def read_labels(path: Path, config: Config) -> Iterator[Chunk]:
+    """Of a table, read only the id, the time and the label."""
+    return read_events(path, config.model_copy(update={"features": {}}), need_label=True)
+
+
 def open_file(path: Path, wanted: Collection[str], columns: str | None) -> Table | Iterator[Chunk]:
     """A table whose header has some `wanted` name, or else the chunks of a JSON Lines file."""
     blocks = read_blocks(path)
@@ -79,7 +84,7 @@ def read_table(
     table: Table, places: Mapping[str, int], numbers: Collection[str]
 ) -> Iterator[Chunk]:
     """Give each column in `places` its name there. Those named in `numbers` hold numbers."""
-    styles = _number_styles(table, {name: places[name] for name in places if name in numbers})
+    styles = number_styles(table, {name: places[name] for name in places if name in numbers})
     fields = {column: (name, styles.get(column, Style.TEXT)) for name, column in places.items()}
     jsonifier = Jsonifier(table.width, fields)
     header = jsonifier.convert(Cells.of(table.names))[0][0] if table.has_header else b""
@@ -138,15 +143,16 @@ def _require_columns(
         )
 
 
-def _number_styles(table: Table, places: Mapping[str, int]) -> dict[int, Style]:
+def number_styles(table: Table, places: Mapping[str, int]) -> dict[int, Style]:
+    """The style of each column of numbers. One that can be read in two ways is refused."""
     rows = table.head.values()
     styles = spelling.number_styles({c: [row[c] for row in rows] for c in places.values()})
     for name, column in places.items():
         for line, row in table.head.items() if styles[column] == Style.PLAIN else ():
-            if spelling.is_ambiguous(cell := row[column], styles[column]):
+            if spelling.is_ambiguous(cell := row[column], table.separator):
                 problem = (
-                    f"{name} is {cell}, which may be {cell.replace(',', '.')} or "
-                    f"{cell.replace(',', '')}; save the column in one of those two forms"
+                    f"{name} is {cell}, which may be {cell[:-4]}{cell[-3:]} or a fraction; "
+                    "save the column without thousands marks, or with other than three decimals"
                 )
                 raise FileError(table.path, problem, line)
     return styles

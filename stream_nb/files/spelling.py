@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from stream_nb.files.jsonify import Style
 
+_PLAIN = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _MARKED = {
     Style.POINT: re.compile(r"[-+]?(\d*\.\d+([eE][-+]?\d+)?|[1-9]\d{0,2}(,\d{3})+(\.\d+)?)"),
@@ -30,17 +31,16 @@ def _shown(cells: Sequence[str]) -> Style:
     return max(votes, key=votes.__getitem__) if any(votes.values()) else Style.PLAIN
 
 
-def is_number(cell: str) -> bool:
-    """With either decimal mark."""
-    return bool(
-        re.fullmatch(r"[-+]?\d+\.?([eE][-+]?\d+)?", cell)
-        or any(form.fullmatch(cell) for form in _MARKED.values())
+def is_number(cell: str, in_table: bool = True) -> bool:
+    """A table may have decimal commas and thousands marks, but JSON may not."""
+    return bool(_PLAIN.fullmatch(cell)) or (
+        in_table and any(form.fullmatch(cell) for form in _MARKED.values())
     )
 
 
-def is_ambiguous(cell: str, style: Style) -> bool:
-    """As 1,234 is, where nothing shows what the comma means."""
-    return style == Style.PLAIN and "," in cell and bool(_EITHER.fullmatch(cell))
+def is_ambiguous(cell: str, separator: str) -> bool:
+    """In a column that shows no style: 1,234, and also 1.234 where semicolons hint at Europe."""
+    return ("," in cell or separator == ";") and bool(_EITHER.fullmatch(cell))
 
 
 def false_epoch(cells: Sequence[str]) -> str | None:

@@ -45,7 +45,7 @@ class Table:
                 f"semicolons, tabs or bars. The file begins: {lines[0][:200]}\n"
                 "If it has no header, name its columns with --columns A,B,..."
             )
-        self._separator, self.names, skip = header
+        self.separator, self.names, skip = header
         self.has_header = skip > 0 and not all(map(is_number, filter(None, self.names)))
         body = first.data.split(b"\n", skip)[-1]
         self._first = Block(body, first.line + skip, first.progress)
@@ -55,7 +55,7 @@ class Table:
 
     def cells(self) -> Iterator[Cells]:
         """All the rows. Call it once."""
-        return split_cells(chain([self._first], self._blocks), self._separator, self.width)
+        return split_cells(chain([self._first], self._blocks), self.separator, self.width)
 
     def place(self, wanted: Collection[str]) -> dict[str, int]:
         """The column of each name that has one. An exact match beats a loose one."""
@@ -78,7 +78,7 @@ class Table:
     def _head(self) -> list[tuple[int, list[str]]]:
         rows = (
             (line, row)
-            for cells in split_cells([self._first], self._separator, self.width)
+            for cells in split_cells([self._first], self.separator, self.width)
             for line, row in zip(cells.lines, cells.rows(), strict=True)
             if any(row) and not (self.has_header and row == self.names)
         )
@@ -124,7 +124,7 @@ def _find(lines: list[str], wanted: Collection[str]) -> _Header | None:
             if width > 1:
                 matches = len(keys.intersection(map(plain, row.names)))
                 rank = (matches, widths[width], sum(map(bool, row.names)))
-                if matches and rank > best_rank:
+                if matches and rank > best_rank and not _is_data(row.names):
                     best, best_rank = row, rank
         if best and best_rank[0] == len(keys) > 2:
             break
@@ -148,6 +148,17 @@ def _given(path: Path, lines: list[str], columns: str) -> _Header:
     return _Header(separator, names, 0)
 
 
+def _tidy(name: str) -> str:
+    return re.sub(r"\s*[\t\n]\s*", " ", name.strip())
+
+
+def _is_data(row: Sequence[str]) -> bool:
+    """A header may number its columns, but not with fractions or repeats."""
+    numbers = list(filter(is_number, row))
+    is_plain = all(map(str.isdigit, numbers)) and len(set(numbers)) == len(numbers)
+    return len(numbers) > len(row) / 2 and not is_plain
+
+
 def _fits(row: Sequence[str], width: int) -> bool:
     return len(row) >= width and not any(row[width:])
 
@@ -160,4 +171,4 @@ def _row(lines: list[str], at: int, separator: str) -> _Header:
         cells, end = next(reader), at + reader.line_num
     except csv.Error:
         cells, end = lines[at].split(separator), at + 1
-    return _Header(separator, [cell.strip() for cell in cells], end)
+    return _Header(separator, list(map(_tidy, cells)), end)

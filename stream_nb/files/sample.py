@@ -1,0 +1,111 @@
+"""A sample of a file for `init`: rows from all over it, and every label that it holds."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any
+
+import msgspec
+import numpy as np
+import pydantic_core
+
+from stream_nb.config import Config
+from stream_nb.errors import ConfigError
+from stream_nb.events.batch import Rejection
+from stream_nb.events.decoder import Decoder
+from stream_nb.files.ordering import SEED, Batch
+from stream_nb.model.names import fold, spell
+from stream_nb.model.rows import MISSING
+
+MAX_ROWS = 20_000
+MAX_BYTES = 8 << 20
+MAX_CLASSES = 1_000
+MAX_FIELDS = 5_000
+LIST = "\0list"  # stands for any JSON array
+
+Column = dict[int, str]  # the cells that are not blank, by row of the sample
+
+
+@dataclass(slots=True)
+class Sample:
+    total: int  # rows in the file
+    size: int  # rows in the sample, which keeps their order
+    columns: dict[str, Column]  # a nested field goes by its dotted path
+    classes: dict[str, int]  # as first spelled, with their rows in the whole file
+    is_table: bool = False
+    unusable: dict[str, str] = field(default_factory=dict)  # columns that were not read, and why
+
+
+class Sampler:
+    """Keeps each row with a chance that halves whenever the sample outgrows its limits."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        no_feature = "b" if label.startswith("a") else "a"  # a config needs one
+        config = {"events": {"label": label}, "features": {no_feature * 256: "numeric"}}
+        self._decoder = Decoder(Config.model_validate(config))
+        self._random = np.random.default_rng(SEED)
+        self._chance = 1.0
+        self._kept: list[tuple[float, bytes]] = []
+        self._total = 0
+        self._spellings: dict[str, str] = {}
+        self._classes: Counter[str] = Counter()
+
+    def add(self, batch: Batch) -> list[Rejection]:
+        events, rejections, _ = self._decoder.decode(batch.records())
+        rejections = sorted(r for r in rejections if r.reason != "no_features")  # just unlabelled
+        labels = events.examples.labels
+        counts = np.bincount(labels[labels != MISSING], minlength=len(events.examples.names))
+        for name, count in zip(events.examples.names, counts.tolist(), strict=True):
+            if count:
+                self._classes[self._spellings.setdefault(fold(name), name)] += count
+        if len(self._classes) > MAX_CLASSES:
+            raise too_many_classes(self._label, f"over {MAX_CLASSES:,}")
+        self._total += len(batch.values) - len(rejections)
+        draws = self._random.random(len(batch.values))
+        draws[[rejection.position for rejection in rejections]] = 1
+        chosen = draws < self._chance
+        self._kept += zip(draws[chosen].tolist(), compress(batch.values, chosen), strict=True)
+        while len(self._kept) > MAX_ROWS or sum(len(v) for _, v in self._kept) > MAX_BYTES:
+            self._chance /= 2
+            self._kept = [pair for pair in self._kept if pair[0] < self._chance]
+        return rejections
+
+    def sample(self) -> Sample:
+        columns: dict[str, Column] = {}
+        for row, (_, value) in enumerate(self._kept):
+            for path, cell in _leaves(_parse(value), ""):
+                if path in columns or len(columns) < MAX_FIELDS:
+                    column = columns.setdefault(path, {})
+                    if cell:
+                        column[row] = cell
+        parents = {path.rpartition(".")[0] for path in columns}  # one that is null is no field
+        columns = {path: cells for path, cells in columns.items() if cells or path not in parents}
+        return Sample(self._total, len(self._kept), columns, dict(self._classes))
+
+
+def too_many_classes(label: str, count: str) -> ConfigError:
+    return ConfigError(
+        f"{label} has {count} different values, too many to be classes. "
+        "Name another column with --label, or put a measured value into bands first"
+    )
+
+
+def _parse(value: bytes) -> Any:
+    try:
+        return msgspec.json.decode(value)
+    except msgspec.DecodeError:  # NaN, or a huge number; the decoder has accepted the row
+        return pydantic_core.from_json(value.removeprefix(b"\xef\xbb\xbf"))
+
+
+def _leaves(node: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    for key, value in node.items():
+        if isinstance(value, str):
+            yield prefix + key, value.strip()
+        elif isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        elif isinstance(value, list):
+            yield prefix + key, LIST
+        else:
+            yield prefix + key, "" if value is None or value != value else spell(value)
