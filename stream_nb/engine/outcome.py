@@ -7,6 +7,20 @@ from stream_nb.events.batch import Events, Rejection
 from stream_nb.model.rows import Codes, Examples, Floats, Ints
 from stream_nb.model.scores import Scores
 
+# A closed set, because it labels a metric. The first four count labels; the others, predictions.
+LABEL_OUTCOMES = (
+    "matched",  # found a waiting prediction
+    "unmatched",  # found none, and is kept in case one comes
+    "late",  # found none, and its predictions' wait and grace may have ended
+    "repeated",
+    "early",  # its label was there before it
+    "defaulted",
+    "expired",  # got no label, and there is no default
+    "erased",  # by a tombstone
+    "thinned",  # does not wait, because its id has another example within min_gap
+    "too_old",  # does not wait, because its wait and grace had ended when it came
+)
+
 
 @dataclass(slots=True)
 class Judged:

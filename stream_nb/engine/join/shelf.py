@@ -1,0 +1,131 @@
+"""One partition's scratch file: the packed rows of its predictions, and its chunks."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from stream_nb.errors import StreamNBError
+from stream_nb.model.rows import Ints
+
+_SETUP = """
+PRAGMA journal_mode = MEMORY;
+PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA synchronous = OFF;
+PRAGMA secure_delete = OFF;
+PRAGMA temp_store = MEMORY;
+PRAGMA cache_size = -512;
+CREATE TABLE rows (serial INTEGER PRIMARY KEY, layout INTEGER, packed BLOB);
+CREATE TABLE chunks (serial INTEGER PRIMARY KEY, count INTEGER, layout INTEGER, newest INTEGER);
+CREATE INDEX chunks_by_age ON chunks (newest);
+"""
+
+
+class Chunk(NamedTuple):
+    """Entries that arrived together. They are logged as one record, and forgotten together."""
+
+    serial: int  # of the first
+    length: int
+    layout: int
+    newest: int  # event time
+
+
+class Shelf:
+    def __init__(self, directory: Path | None) -> None:
+        self._where = directory or tempfile.gettempdir()
+        try:
+            Path(self._where).mkdir(mode=0o700, parents=True, exist_ok=True)
+            handle, path = tempfile.mkstemp(prefix="stream-nb-", dir=self._where)
+        except OSError as error:
+            raise self._failure(error.strerror) from None
+        try:
+            os.close(handle)
+            self._db = sqlite3.connect(path, check_same_thread=False)
+        finally:
+            Path(path).unlink()  # so that nothing is left behind, however the process ends
+        try:
+            self._db.executescript(_SETUP)
+        except sqlite3.OperationalError as error:
+            raise self._failure(error) from None
+
+    def add(self, chunks: Sequence[Chunk], serial: int, packed: Sequence[bytes]) -> None:
+        """Store chunks of one layout that follow each other from `serial`, and their rows."""
+        self._run("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?)", chunks)
+        # SQLite cuts one blob into rows much faster than Python can bind them one by one.
+        lengths = np.fromiter(map(len, packed), np.int64, len(packed))
+        cuts = (np.cumsum(lengths) - lengths + 1) << 24 | lengths
+        self._ask(
+            "INSERT OR REPLACE INTO rows"
+            " SELECT ? + key, ?, substr(?, value >> 24, value & 0xFFFFFF)"
+            " FROM json_each(?) WHERE value & 0xFFFFFF",
+            serial,
+            chunks[0].layout,
+            b"".join(packed),
+            _json(cuts),
+        )
+
+    def rows(self, serials: Ints) -> list[tuple[int, bytes]]:
+        """The layout and bytes of each row, in the order asked for; empty where there is none."""
+        return self._ask(
+            "SELECT layout, ifnull(packed, x'') FROM json_each(?) LEFT JOIN rows ON serial = value",
+            _json(serials),
+        )
+
+    def chunks_holding(self, serials: Ints) -> list[Chunk]:
+        found = self._ask(
+            "SELECT * FROM chunks WHERE serial IN"
+            " (SELECT (SELECT max(serial) FROM chunks WHERE serial <= value) FROM json_each(?))",
+            _json(serials),
+        )
+        return list(map(Chunk._make, found))
+
+    def chunks_until(self, time: int, limit: int) -> list[Chunk]:
+        found = self._ask("SELECT * FROM chunks WHERE newest <= ? LIMIT ?", time, limit)
+        return list(map(Chunk._make, found))
+
+    def remove_rows(self, serials: Ints) -> None:
+        sql = "DELETE FROM rows WHERE serial IN (SELECT value FROM json_each(?))"
+        self._ask(sql, _json(serials))
+
+    def remove(self, runs: Sequence[tuple[int, int]]) -> None:
+        """Remove the chunks and rows in these runs, each a first serial number and a length."""
+        for table in ("chunks", "rows"):
+            spans = ((serial, serial + length) for serial, length in runs)
+            self._run(f"DELETE FROM {table} WHERE serial >= ? AND serial < ?", spans)
+
+    def commit(self) -> None:
+        if self._db.in_transaction:
+            self._ask("COMMIT")
+
+    def rollback(self) -> None:
+        self._db.rollback()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _ask(self, sql: str, *values: object) -> list[Any]:
+        try:
+            return self._db.execute(sql, values).fetchall()
+        except sqlite3.OperationalError as error:
+            raise self._failure(error) from None
+
+    def _run(self, sql: str, values: Iterable[Sequence[int]]) -> None:
+        try:
+            self._db.executemany(sql, values)
+        except sqlite3.OperationalError as error:
+            raise self._failure(error) from None
+
+    def _failure(self, cause: object) -> StreamNBError:
+        return StreamNBError(
+            f"cannot keep waiting predictions in {self._where}: {cause}; "
+            "set labels.directory to a writable folder with free space"
+        )
+
+
+def _json(numbers: Ints) -> str:
+    return msgspec.json.encode(numbers.tolist()).decode()

@@ -1,0 +1,163 @@
+"""One partition's index in memory: who was scored or labelled, and when, at 22 bytes an entry.
+
+An entry has a slot, which is its place in the arrays, and a serial number, which names it on
+disk and in the changelog. Slots change when memory is reused; serial numbers never do.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.engine.join.clocks import FOREVER, NEVER
+from stream_nb.engine.join.walk import BLOCK, END, GONE, WAITING, Entries, link
+from stream_nb.model.rows import Ints
+
+_SORTED_AT_ONCE = 131_072
+_MAX_CHAIN = 4  # entries a bucket, on average
+
+
+class Table:
+    def __init__(self) -> None:
+        self.ids, self.times = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self.marks = np.zeros(0, np.int16)
+        self.size = 0  # new entries go here; the blocks from here on have consecutive numbers
+        self.waiting = 0
+        self._links = np.zeros(0, np.int32)
+        self._heads: NDArray[np.int32] | None = None  # None: the chains must be built again
+        self._places: dict[int, int] = {}  # of each block, by its number
+        self._numbers = np.zeros(0, np.int64)  # of each block, by its place
+        self._oldest = np.zeros(0, np.int64)  # nothing older is waiting in that block
+        self._next_number = 0
+        self._cleared = 0  # entries, since memory was last reused
+        self._committed = (0, 0)  # size, waiting
+        self._undo: list[tuple[Ints, Ints]] = []  # slots, and the marks that they had
+
+    def entries(self, room: int = 0) -> Entries:
+        """The arrays, with `room` for more entries. They are good until the next call."""
+        while len(self._numbers) * BLOCK < self.size + room:
+            self._add_block(self._next_number)
+        if self._heads is not None and self.size <= _MAX_CHAIN * len(self._heads):
+            return Entries(self.ids, self.times, self.marks, self._links, self._heads)
+        self._heads = None
+        self._heads = np.full(1 << (self.size // _MAX_CHAIN + BLOCK).bit_length(), END, np.int32)
+        entries = self.entries()
+        for place in np.argsort(self._numbers).tolist():
+            link(entries, place * BLOCK, (place + 1) * BLOCK)
+        return entries
+
+    def serials(self, slots: Ints) -> Ints:
+        return self._numbers[slots // BLOCK] * BLOCK + slots % BLOCK
+
+    def slots(self, serial: int, count: int) -> slice:
+        """Where a run of entries is. It never crosses a block's end."""
+        start = self._places[serial // BLOCK] * BLOCK + serial % BLOCK
+        return slice(start, start + count)
+
+    def note(self, size: int, slots: Ints, marks: Ints) -> None:
+        """Take note that entries were added up to `size`, and that `slots` had these `marks`."""
+        start, self.size = self.size, size
+        old = slots < start
+        self._undo.append((slots[old], marks[old]))
+        self.waiting += int(np.count_nonzero(self.marks[start:size] == WAITING))
+        self.waiting -= int(np.count_nonzero(marks[old] == WAITING))
+        self._cleared += int(np.count_nonzero(self.marks[slots] == GONE))
+        if size > start:
+            blocks = self._oldest[start // BLOCK : -(-size // BLOCK)]
+            np.minimum(blocks, self.times[start:size].min(), out=blocks)
+
+    def clear(self, serials: Ints) -> None:
+        numbers, blocks = np.unique(serials // BLOCK, return_inverse=True)
+        places = np.array([self._places[number] for number in numbers.tolist()])
+        slots = places[blocks] * BLOCK + serials % BLOCK
+        marks = self.marks[slots].astype(np.int64)
+        self.marks[slots] = GONE
+        self.note(self.size, slots, marks)
+
+    def waiting_until(self, cutoff: int) -> Iterator[Ints]:
+        """The slots of examples made up to `cutoff`, a block at a time, in order of arrival."""
+        places = np.flatnonzero(self._oldest <= cutoff)
+        for place in places[np.argsort(self._numbers[places])].tolist():
+            block = slice(place * BLOCK, (place + 1) * BLOCK)
+            times = np.where(self.marks[block] == WAITING, self.times[block], FOREVER)
+            self._oldest[place] = oldest = times.min()
+            if oldest <= cutoff:
+                yield np.flatnonzero(times <= cutoff) + block.start
+
+    def first_by_id(self, cutoff: int) -> Ints:
+        """The start of those slots' order by hashed id, then time. Memory stays bounded."""
+        parts, count, limit = [np.arange(0)], 0, np.iinfo(np.int64).max
+        for slots in self.waiting_until(cutoff):
+            parts.append(slots[self.ids[slots] <= limit])
+            count += len(parts[-1])
+            if count > 2 * _SORTED_AT_ONCE:
+                slots = np.concatenate(parts)
+                limit = np.partition(self.ids[slots], _SORTED_AT_ONCE)[_SORTED_AT_ONCE]
+                parts, count = [slots[self.ids[slots] <= limit]], _SORTED_AT_ONCE
+        slots = np.concatenate(parts)
+        return slots[np.lexsort((self.times[slots], self.ids[slots]))]
+
+    def overwrite(
+        self, serial: int, marks: NDArray[np.integer], mask: int, create: bool = False
+    ) -> slice:
+        """Restore the bits in `mask` of a run of marks, and return their slots."""
+        if serial // BLOCK not in self._places:
+            if not (create or marks.any()):
+                return slice(0)
+            self._add_block(serial // BLOCK)
+        slots = self.slots(serial, len(marks))
+        old = self.marks[slots]
+        new = old & ~mask | marks
+        self.waiting += int(np.count_nonzero(new == WAITING) - np.count_nonzero(old == WAITING))
+        self.marks[slots] = new
+        self._oldest[slots.start // BLOCK] = NEVER
+        self._cleared += len(marks) if mask != 1 and not marks.any() else 0
+        self.size = len(self._numbers) * BLOCK
+        self._heads = None
+        return slots
+
+    def commit(self, may_move: bool) -> None:
+        self._undo.clear()
+        if may_move and self._cleared > self.size // 12 + BLOCK:
+            self._reuse_memory()
+        self._committed = (self.size, self.waiting)
+
+    def rollback(self) -> None:
+        if not self._undo:
+            return
+        while self._undo:
+            slots, marks = self._undo.pop()
+            self.marks[slots[::-1]] = marks[::-1]  # the first of a slot's changes is undone last
+        self.size, self.waiting = self._committed
+        self.marks[self.size :] = GONE
+        self._oldest[:] = NEVER
+        self._heads = None
+
+    def _add_block(self, number: int) -> None:
+        self._places[number] = len(self._numbers)
+        self._numbers = np.append(self._numbers, number)
+        self._oldest = np.append(self._oldest, FOREVER)
+        self._next_number = max(self._next_number, number + 1)
+        if len(self._numbers) * BLOCK > len(self.ids):
+            self._resize(len(self._numbers) + len(self._numbers) // 64)
+
+    def _reuse_memory(self) -> None:
+        """Close the gaps that empty blocks have left."""
+        self._cleared = 0
+        used = self.marks.reshape(-1, BLOCK)[: len(self._numbers)].any(1)
+        used[self.size // BLOCK :] = True
+        kept = np.flatnonzero(used)
+        for column in (self.ids, self.times, self.marks):
+            blocks = column.reshape(-1, BLOCK)
+            for place, old in enumerate(kept.tolist()):
+                blocks[place] = blocks[old]
+        self.size -= (len(used) - len(kept)) * BLOCK
+        self._numbers, self._oldest = self._numbers[kept], self._oldest[kept]
+        self._places = {number: place for place, number in enumerate(self._numbers.tolist())}
+        self._heads = None
+        self._resize(len(kept))
+
+    def _resize(self, blocks: int) -> None:
+        # In place, because a copy would double the peak. No view may outlive the call that made it.
+        for column in (self.ids, self.times, self.marks, self._links):
+            column.resize(blocks * BLOCK, refcheck=False)
