@@ -12,6 +12,7 @@ from stream_nb.config import Config
 from stream_nb.engine.monitor.figures import BAND_EDGES, Figures
 from stream_nb.engine.monitor.monitor import Monitor, Snapshot
 from stream_nb.engine.monitor.traffic import Counts
+from stream_nb.engine.outcome import LABEL_OUTCOMES
 from stream_nb.engine.status import Status
 from stream_nb.events.batch import Reason
 
@@ -136,7 +137,8 @@ def _drift(now: Snapshot) -> Iterator[Family]:
 
 def _join(config: Config, counts: Counts, status: Status) -> Iterator[Family]:
     labels = config.labels
-    yield Family("labels_total", "What the label join did.", counts.label_outcomes, ("outcome",))
+    outcomes = {outcome: counts.label_outcomes[outcome] for outcome in LABEL_OUTCOMES}
+    yield Family("labels_total", "What the label join did.", outcomes, ("outcome",))
     yield Family("waiting_predictions", "Predictions that wait for a label.", status.waiting)
     yield Family("label_clock_lag_seconds", "How far labels trail events.", status.label_clock_lag)
     yield Family(

@@ -31,6 +31,7 @@ def view(
     ]
     state = result(config, now) | {
         "time": time.time(),
+        "since": now.pulses[0].time,
         "service": status and _service(status),
         "summary": now.summary,
         "concept_drifting": now.concept_drift.drifting,

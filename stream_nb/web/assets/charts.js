@@ -103,7 +103,7 @@ function drawThroughput(state) {
     xaxis: { ...TIME_AXIS, nticks: 4 },
     yaxis: { rangemode: "tozero", nticks: 5 },
     hovermode: "x",
-  }, "Too short a run to chart");
+  }, `${whole(state.events)} events in ${fixed(state.time - state.since, 1)} s`);
 }
 
 function drawConfusion({ classes, confusion, evaluated }) {
@@ -150,7 +150,7 @@ function drawCalibration({ calibration, positive_class }) {
     hovertemplate: "%{customdata:,} scores near %{x:.1%}<br>observed %{y:.1%}<extra></extra>",
   });
   draw(byId("calibration"), bands ? [ideal, bands] : [], {
-    xaxis: { tickformat: ".0%", title: { text: "predicted", standoff: 4 } },
+    xaxis: { tickformat: ".0%", nticks: 7, title: { text: "predicted", standoff: 4 } },
     yaxis: { tickformat: ".0%", title: { text: "observed", standoff: 6 } },
   }, "Waiting for labels");
 }
@@ -187,7 +187,12 @@ function drawDistribution(node, feature, classes) {
   }
   const { values } = feature;
   draw(node, values.length ? classes.map(([place, name]) => bars(feature, place, name)) : [], {
-    xaxis: { tickvals: values.map((_, at) => at), ticktext: values.map((v) => plain(v, 14)) },
+    xaxis: {
+      tickvals: values.map((_, at) => at),
+      ticktext: values.map((value) => plain(value, 14)),
+      autotickangles: [0, -40],
+      showgrid: false,
+    },
     yaxis: { tickformat: ".1~%", nticks: 4 },
     bargap: 0.3,
   }, "Nothing yet");

@@ -27,7 +27,8 @@ function inputVerdict({ features, summary, service, predictions, drift }) {
   ].filter(Boolean);
   const mix = mixes.length ? `The mix of ${mixes.join(" and ")} changed.` : "";
   const absent = features.filter((f) => predictions && f.missing === predictions);
-  const names = (some) => some.map((f) => f.name).join(", ");
+  const names = (some) =>
+    some.length > 2 ? `${some[0].name} and ${some.length - 1} more` : some.map((f) => f.name).join(" and ");
   if (moved.length) {
     return ["bad", `Drift in ${names(moved)}`, `${moved.length} of ${features.length} features moved. ${mix}`];
   }
