@@ -108,53 +108,57 @@ class KafkaConfig(Section):
         str,
         AfterValidator(_addresses),
         BeforeValidator(_joined, json_schema_input_type=str | list[str]),
-    ] = Field("localhost:9092", description="HOST:PORT of one or more brokers")
+    ] = Field(default="localhost:9092", description="HOST:PORT of one or more brokers")
     client: Annotated[Literal["kafka-python", "librdkafka"], BeforeValidator(_lowered)] = Field(
-        "kafka-python", description="librdkafka is the fast one"
+        default="kafka-python", description="librdkafka is the fast one"
     )
     input_topics: Annotated[
         list[Topic], BeforeValidator(_listed, json_schema_input_type=str | list[str])
-    ] = Field([], description="Topics of events and labels; default: <name>-events")
-    output_topic: Topic | None = Field(None, description="Default: <name>-predictions")
+    ] = Field(default=[], description="Topics of events and labels; default: <name>-events")
+    output_topic: Topic | None = Field(default=None, description="Default: <name>-predictions")
     start: Annotated[Literal["earliest", "latest"] | datetime, BeforeValidator(_start)] = Field(
-        "earliest", description="Where a new group begins: earliest, latest or a time"
+        default="earliest", description="Where a new group begins: earliest, latest or a time"
     )
     properties: dict[str, Property] = Field(
-        {}, description="Client settings such as security.protocol, sasl.* and ssl.*"
+        default={}, description="Client settings such as security.protocol, sasl.* and ssl.*"
     )
 
 
 class EventsConfig(Section):
     label: FieldName = Field(description="The field that holds the class")
-    id: FieldName | None = Field(None, description="Default: the record's key")
-    time: FieldName | None = Field(None, description="Default: the record's timestamp")
+    id: FieldName | None = Field(default=None, description="Default: the record's key")
+    time: FieldName | None = Field(default=None, description="Default: the record's timestamp")
 
 
 class ModelConfig(Section):
     mode: Annotated[Mode, BeforeValidator(_lowered)] = Field(
-        Settings.mode, description="textbook is plain Naive Bayes"
+        default=Settings.mode, description="textbook is plain Naive Bayes"
     )
     classes: Annotated[list[ClassName], BeforeValidator(_listed)] = Field(
-        [], description="If given, any other label is rejected"
+        default=[], description="If given, any other label is rejected"
     )
     positive_class: ClassName | None = Field(
-        None, description="Of two classes, the one predicted when it reaches `threshold`"
+        default=None, description="Of two classes, the one predicted when it reaches `threshold`"
     )
-    threshold: float = Field(Settings.threshold, ge=0, le=1)
-    max_classes: int = Field(Settings.max_classes, ge=2, le=1_000)
+    threshold: float = Field(default=Settings.threshold, ge=0, le=1)
+    max_classes: int = Field(default=Settings.max_classes, ge=2, le=1_000)
     max_categories: int = Field(
-        Settings.max_categories, ge=16, le=10_000_000, description="Kept for each feature"
+        default=Settings.max_categories, ge=16, le=10_000_000, description="Kept for each feature"
     )
     max_words: int = Field(
-        Settings.max_words, ge=16, le=10_000_000, description="Kept for each text feature"
+        default=Settings.max_words, ge=16, le=10_000_000, description="Kept for each text feature"
     )
-    learn: bool = Field(True, description="false freezes the model; labels are still evaluated")
-    alpha: float = Field(Settings.alpha, ge=0, description="textbook: added to every count")
+    learn: bool = Field(
+        default=True, description="false freezes the model; labels are still evaluated"
+    )
+    alpha: float = Field(default=Settings.alpha, ge=0, description="textbook: added to every count")
     var_smoothing: float = Field(
-        Settings.var_smoothing, ge=0, description="textbook: share of the largest variance added"
+        default=Settings.var_smoothing,
+        ge=0,
+        description="textbook: share of the largest variance added",
     )
     priors: dict[ClassName, Annotated[float, Field(gt=0)]] | None = Field(
-        None, description="textbook: each class's prior; default: learned"
+        default=None, description="textbook: each class's prior; default: learned"
     )
 
     @model_validator(mode="after")
@@ -189,7 +193,7 @@ class ModelConfig(Section):
 
 
 class OutputConfig(Section):
-    reasons: int = Field(0, ge=0, le=100, description="Features to name in each prediction")
+    reasons: int = Field(default=0, ge=0, le=100, description="Features to name in each prediction")
 
 
 class LabelsConfig(Section):
@@ -197,16 +201,17 @@ class LabelsConfig(Section):
         description="How long a prediction waits for its label, as in 30d"
     )
     default: ClassName | None = Field(
-        None, description="The class of a prediction that got no label within `wait`"
+        default=None, description="The class of a prediction that got no label within `wait`"
     )
     grace: Duration | None = Field(
-        None, description="How late a label may be delivered; default: wait / 10"
+        default=None, description="How late a label may be delivered; default: wait / 10"
     )
     min_gap: Duration | None = Field(
-        None, description="An id yields at most one example this often; default: wait / 30"
+        default=None, description="An id yields at most one example this often; default: wait / 30"
     )
     directory: Path | None = Field(
-        None, description="Scratch space for waiting predictions; default: the system's temp folder"
+        default=None,
+        description="Scratch space for waiting predictions; default: the system's temp folder",
     )
 
     @property
@@ -227,16 +232,19 @@ def _ms(span: timedelta) -> int:
 
 
 class HttpConfig(Section):
-    host: str = Field("127.0.0.1", min_length=1)
-    port: int = Field(9108, ge=0, le=65_535, description="0 picks a free port")
-    status_page: bool | None = Field(None, description="Default: on for a loopback host only")
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=9108, ge=0, le=65_535, description="0 picks a free port")
+    status_page: bool | None = Field(
+        default=None, description="Default: on for a loopback host only"
+    )
 
 
 class Config(Section):
     """The config of one stream-nb service."""
 
     name: Topic = Field(
-        "stream-nb", description="Consumer group, prefix of internal topics, label on metrics"
+        default="stream-nb",
+        description="Consumer group, prefix of internal topics, label on metrics",
     )
     kafka: KafkaConfig = KafkaConfig()
     events: EventsConfig
@@ -247,7 +255,7 @@ class Config(Section):
     )
     model: ModelConfig = ModelConfig()
     output: OutputConfig = OutputConfig()
-    labels: LabelsConfig | None = Field(None, description="For labels that arrive later")
+    labels: LabelsConfig | None = Field(default=None, description="For labels that arrive later")
     http: HttpConfig = HttpConfig()
 
     @model_validator(mode="after")
@@ -256,7 +264,7 @@ class Config(Section):
             raise ValueError(f"features.{self.events.label} is the label, so it is no feature")
         if self.labels:
             self.model.require_declared("labels.default", self.labels.default)
-        own = [self.output_topic, self.rejected_topic, self.model_topic, self.waiting_topic]
+        own = self.own_topics
         if len({*own, *self.input_topics}) != len(own) + len(self.input_topics):
             raise ValueError(
                 "kafka.input_topics and kafka.output_topic must differ from each other and "
@@ -271,6 +279,10 @@ class Config(Section):
     @property
     def input_topics(self) -> list[str]:
         return self.kafka.input_topics or [f"{self.name}-events"]
+
+    @property
+    def own_topics(self) -> list[str]:
+        return [self.output_topic, self.rejected_topic, self.model_topic, self.waiting_topic]
 
     @property
     def output_topic(self) -> str:

@@ -1,9 +1,12 @@
-"""Standard error: logs and notices. Standard output is for results alone."""
+"""A command's terminal: logs and notices on standard error, and Ctrl-C."""
 
 import json
 import logging
+import signal
 import sys
+from collections.abc import Callable
 from datetime import UTC, datetime
+from threading import Event
 
 
 def printable(text: str) -> str:
@@ -40,9 +43,20 @@ def start_logging(style: str = "text", level: int = logging.INFO) -> None:
     logging.getLogger("stream_nb").setLevel(level)
 
 
-def announce_compile() -> None:
+def announce_compile(say: Callable[[str], None] = notice) -> None:
     """Call before the first use of the engine."""
     from stream_nb.model.model import is_compiled
 
     if not is_compiled():
-        notice("Compiling the kernel for this machine. It takes about 20 s, this once.")
+        say("Compiling the kernel for this machine. It takes about 20 s, this once.")
+
+
+def stop_on_signals(stopping: Event) -> None:
+    """The first signal lets the open transaction commit. A second one kills the process."""
+
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        stopping.set()
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)

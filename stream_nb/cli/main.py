@@ -9,7 +9,7 @@ import click
 from stream_nb.cli.console import notice
 from stream_nb.errors import ConfigError, StreamNBError
 
-COMMANDS = ("demo", "init", "replay", "run", "send", "tail", "model", "schema")
+COMMANDS = ("demo", "init", "replay", "run", "send", "tail", "model", "generate", "schema")
 
 
 class _Commands(click.Group):

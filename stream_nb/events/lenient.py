@@ -4,7 +4,15 @@ import math
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, AliasPath, Field, PlainValidator, ValidationError, create_model
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    Field,
+    PlainValidator,
+    ValidationError,
+    create_model,
+)
 
 from stream_nb.config import Config
 from stream_nb.events.batch import Reason, Refusal
@@ -73,7 +81,7 @@ class LenientReader:
             )
             for path, attribute in attributes.items()
         }
-        self._model = create_model("Event", **fields)
+        self._model: type[BaseModel] = create_model("Event", **fields)
 
     def read(self, value: bytes) -> dict[str, Any] | Refusal:
         try:

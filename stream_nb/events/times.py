@@ -30,7 +30,7 @@ def to_milliseconds(values: Sequence[str | float | None]) -> Ints:
 def _from_iso(texts: Sequence[str | float | None]) -> Ints:
     moments = map(_parse, texts)  # type: ignore[arg-type]
     seconds = [(m if m.tzinfo else m.replace(tzinfo=UTC)).timestamp() for m in moments]
-    return (np.array(seconds) * 1000).round().astype(np.int64)
+    return np.array(np.rint(np.array(seconds) * 1000), np.int64)
 
 
 def _parse(text: str) -> datetime:

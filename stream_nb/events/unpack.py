@@ -103,14 +103,14 @@ def _is_map(tag: int) -> bool:
     return tag >> 4 == 0x8 or tag >> 1 == 0x6F
 
 
-@njit
+@njit(cache=True)
 def _skip(data: Bytes, at: int) -> int:
     """The end of the token at `at`. An array's or map's token is its header alone."""
     tag = data[np.uint64(at)]
     return int(at + _TAGS[tag, 0] + np.int64(_big_endian(data, at + 1, _TAGS[tag, 1])))
 
 
-@njit
+@njit(cache=True)
 def _big_endian(data: Bytes, start: int, width: int) -> np.uint64:
     value = np.uint64(0)
     for i in range(width):
@@ -118,7 +118,7 @@ def _big_endian(data: Bytes, start: int, width: int) -> np.uint64:
     return value
 
 
-@njit
+@njit(cache=True)
 def _hash(data: Bytes, start: int, end: int) -> int:
     value = 0
     for i in range(start, end):
@@ -126,7 +126,7 @@ def _hash(data: Bytes, start: int, end: int) -> int:
     return value >> 32
 
 
-@njit
+@njit(cache=True)
 def _same(data: Bytes, start: int, end: int, other: Bytes, other_start: int) -> bool:
     """A token begins with its type and length, so a shorter one differs before it ends."""
     i = 0

@@ -120,7 +120,9 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     settings = {"auto.create.topics.enable": "true"}
     with tempfile.TemporaryDirectory() as folder, Broker(folder, 9092, (), settings) as broker:
-        print(f"Kafka is ready on {broker.address}. Ctrl-C stops it and deletes its data.", flush=True)
+        print(
+            f"Kafka is ready on {broker.address}. Ctrl-C stops it and deletes its data.", flush=True
+        )
         try:
             broker.process.wait()
         except KeyboardInterrupt:

@@ -1,0 +1,74 @@
+"""`stream-nb demo`"""
+
+from __future__ import annotations
+
+import logging
+import sys
+import time
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import click
+
+from stream_nb.cli.console import announce_compile, notice, start_logging, stop_on_signals
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from stream_nb.demo.stage import Stage
+    from stream_nb.demo.story import Story
+
+_FRAME_SECONDS = 0.25
+_DEFAULT_PORT = 9108
+
+
+@click.command("demo")
+@click.option("--seconds", metavar="N", type=click.FloatRange(1), default=60, help="Default: 60.")
+@click.option(
+    "--port",
+    metavar="P",
+    type=click.IntRange(0, 65_535),
+    default=_DEFAULT_PORT,
+    help=f"Of the status page; 0 picks a free one. Default: {_DEFAULT_PORT}.",
+)
+@click.option("--bootstrap", metavar="HOST:PORT", help="Use this Kafka, not the embedded broker.")
+def command(seconds: float, port: int, bootstrap: str | None) -> None:
+    """Watch the service learn churn, with no Kafka to set up."""
+    start_logging(level=logging.WARNING)
+    from rich.live import Live
+
+    from stream_nb.demo import screen
+    from stream_nb.demo.stage import Stage
+
+    with ExitStack() as resources:
+        announce_compile()
+        stage = Stage(seconds, port, bootstrap, resources)
+        stop_on_signals(stage.replica.stopping)
+        print(f"Status page: {stage.url}", flush=True)
+        notice(f"Starting the service. Here a month's wait for a label lasts {stage.wait:g} s.")
+        if sys.stdout.isatty():
+            live = resources.enter_context(Live(auto_refresh=False))
+            for story in _play(stage, seconds):
+                live.update(screen.render(story), refresh=True)
+        else:
+            printer = screen.Printer()
+            for story in _play(stage, seconds):
+                printer.show(story, last=story.seconds >= seconds)
+
+
+def _play(stage: Stage, seconds: float) -> Iterator[Story]:
+    from stream_nb.demo.story import Story
+
+    replica = stage.replica
+    while not (replica.status.partitions or replica.stopping.wait(0.05)):
+        stage.check()
+    stage.start_feed(shift_after=seconds * 0.45)
+    story, began = Story(replica.monitor.summary()), time.monotonic()
+    sampled = 0.0
+    while story.seconds < seconds and not replica.stopping.wait(_FRAME_SECONDS):
+        stage.check()
+        story.update(time.monotonic() - began, replica.monitor.summary(), stage.feed.shifted)
+        latest = stage.latest_predictions(5)
+        if latest and story.seconds >= sampled + 1:  # any faster could not be read
+            story.samples, sampled = latest, story.seconds
+        yield story

@@ -1,0 +1,50 @@
+"""`stream-nb tail`"""
+
+from __future__ import annotations
+
+import sys
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from stream_nb.cli.options import config_option
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from stream_nb.config import Config
+    from stream_nb.kafka.port import Batch
+
+
+@click.command("tail")
+@config_option
+@click.option("--new", is_flag=True, help="Skip the predictions that are already there.")
+@click.option("--exit", "stop", is_flag=True, help="Stop at the topic's present end.")
+def command(config: Config, new: bool, stop: bool) -> None:
+    """Print committed predictions as they come, starting with the oldest."""
+    with suppress(KeyboardInterrupt):
+        for batch in _batches(config, new, stop):
+            sys.stdout.buffer.write(b"".join(value + b"\n" for value in batch.values() if value))
+            sys.stdout.buffer.flush()
+
+
+def _batches(config: Config, new: bool, stop: bool) -> Iterator[Batch]:
+    from stream_nb.errors import StreamNBError
+    from stream_nb.kafka.clients import connect
+    from stream_nb.kafka.reading import read_to
+    from stream_nb.kafka.topics import open_admin, partitions_of
+
+    client = connect(config)
+    with closing(open_admin(client, config)) as admin, closing(client.reader()) as reader:
+        counts = admin.partition_counts()
+        if config.output_topic not in counts:
+            raise StreamNBError(
+                f"the topic {config.output_topic} does not exist yet; `stream-nb run` creates it"
+            )
+        partitions = partitions_of(counts, [config.output_topic])
+        ends = admin.end_offsets(partitions)
+        reader.assign(ends if new else admin.first_offsets(partitions))
+        yield from read_to(reader, ends, lambda: None)
+        while not stop:
+            yield reader.poll(0.2)

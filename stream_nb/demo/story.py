@@ -1,0 +1,55 @@
+"""What the demo has shown so far."""
+
+from collections import deque
+from typing import Any
+
+from stream_nb.engine.monitor.monitor import Summary
+
+_RATE_SAMPLES = 8
+_DIP, _RECOVERED = 0.08, 0.04  # below the accuracy before the shift
+
+
+class Story:
+    """Each line is told when the monitor's own figures show it."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+        self.seconds = 0.0
+        self.lines: dict[str, str] = {}
+        self.accuracies: list[float] = []
+        self.samples: list[dict[str, Any]] = []
+        self._counts: deque[tuple[float, int]] = deque([(0, 0)], _RATE_SAMPLES)
+        self._before = 0.0
+
+    @property
+    def rate(self) -> float:
+        (then, had), (now, has) = self._counts[0], self._counts[-1]
+        return (has - had) / (now - then) if now > then else 0
+
+    def update(self, seconds: float, summary: Summary, shifted: bool) -> None:
+        self.seconds, self.summary = seconds, summary
+        self._counts.append((seconds, summary.predictions))
+        accuracy = summary.recent_accuracy
+        if summary.predictions:
+            self._tell("start", "Customers are scored now; their cancellations come later.")
+        if summary.learned:
+            self._tell("learn", "The first waits are over: whoever did not cancel has stayed.")
+        if shifted:
+            self._tell("shift", "Prices rise, and long-standing customers start to leave.")
+        for feature in summary.drifting_features:
+            self._tell(feature, f"Drift alarm: {feature} has shifted. That needed no label.")
+        if summary.concept_drifts:
+            self._tell("concept", "Concept drift alarm: the log loss has risen.")
+        if accuracy is None:
+            return
+        self.accuracies.append(accuracy)
+        if not shifted:
+            self._before = accuracy
+            self._tell("learned", f"The model is right {accuracy:.0%} of the time.")
+        elif accuracy < self._before - _DIP:
+            self._tell("dip", f"Accuracy has fallen to {accuracy:.0%}.")
+        elif "dip" in self.lines and accuracy > self._before - _RECOVERED:
+            self._tell("back", f"Accuracy is back at {accuracy:.0%}, with no retraining.")
+
+    def _tell(self, key: str, line: str) -> None:
+        self.lines.setdefault(key, f"{self.seconds:3.0f} s  {line}")

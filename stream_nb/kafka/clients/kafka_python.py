@@ -1,0 +1,317 @@
+"""The port on kafka-python."""
+
+import logging
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, repeat
+from operator import attrgetter
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.admin import ConfigResource, OffsetSpec
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.structs import OffsetAndMetadata, TopicPartition
+
+from stream_nb.config import Config
+from stream_nb.kafka import port
+from stream_nb.kafka.clients.properties import PASSWORD_MECHANISMS, resolve, tls_context, wrong
+from stream_nb.kafka.clients.watchdog import close_quietly, within
+from stream_nb.kafka.port import CALL_SECONDS, Assignment, Batch, KafkaFailure, Offsets, Partition
+
+_Settings = dict[str, Any]
+
+_COLUMNS = port.Columns(
+    *(
+        partial(map, attrgetter(field))
+        for field in ("key", "value", "timestamp", "topic", "partition", "offset")
+    )
+)
+_SHARED = {
+    "client.id": "client_id",
+    "security.protocol": "security_protocol",
+    "sasl.mechanism": "sasl_mechanism",
+    "sasl.username": "sasl_plain_username",
+    "sasl.password": "sasl_plain_password",
+}
+_GROUP = ("session.timeout.ms", "heartbeat.interval.ms", "max.poll.interval.ms")
+_OTHERS = (
+    "client.rack",
+    "compression.type",
+    "enable.ssl.certificate.verification",
+    "ssl.ca.location",
+    "ssl.certificate.location",
+    "ssl.endpoint.identification.algorithm",
+    "ssl.key.location",
+    "ssl.key.password",
+)
+_QUIET = {"metrics_enabled": False, "allow_auto_create_topics": False}
+
+
+class _LastError(logging.Handler):
+    """kafka-python logs why it cannot connect, many times over, but raises only a timeout."""
+
+    text = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.text = record.getMessage()
+
+
+_LAST_ERROR = _LastError(logging.ERROR)
+logging.getLogger("kafka").propagate = False
+logging.getLogger("kafka.net").addHandler(_LAST_ERROR)
+
+
+class KafkaPython:
+    def __init__(self, config: Config) -> None:
+        given = resolve(config)
+        for key in given.keys() - {*_SHARED, *_GROUP, *_OTHERS}:
+            raise wrong(key, "kafka-python cannot honour this key; librdkafka may (kafka.client)")
+        if given.get("sasl.mechanism", "PLAIN") not in PASSWORD_MECHANISMS:
+            raise wrong("sasl.mechanism", f"write one of {', '.join(PASSWORD_MECHANISMS)}")
+        self._settings = {
+            "bootstrap_servers": config.kafka.bootstrap_servers.split(","),
+            "bootstrap_timeout_ms": int(CALL_SECONDS * 500),
+            "reconnect_backoff_max_ms": 1000,
+            "retry_backoff_ms": 10,  # or back-to-back transactions sleep for 100 ms
+            **{name: given[key] for key, name in _SHARED.items() if key in given},
+        }
+        if "SSL" in given.get("security.protocol", ""):
+            context = tls_context(given)
+            self._settings |= {"ssl_context": context, "ssl_check_hostname": context.check_hostname}
+        self._consumer = {
+            **self._settings,
+            **_QUIET,
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",
+            "isolation_level": "read_committed",
+            "client_rack": given.get("client.rack", ""),
+        }
+        self._group = {key.replace(".", "_"): int(given[key]) for key in _GROUP if key in given}
+        compression = given.get("compression.type", "none")
+        self._compression = None if compression == "none" else compression
+
+    def admin(self) -> port.Admin:
+        return _Admin(self._settings)
+
+    def reader(self) -> port.Reader:
+        return _Reader(self._consumer)
+
+    def group(self, name: str, topics: Sequence[str]) -> port.Group:
+        return _Group({**self._consumer, **self._group, "group_id": name}, topics)
+
+    def writer(self, transactional_id: str | None) -> port.Writer:
+        settings = {**self._settings, **_QUIET, "compression_type": self._compression}
+        return _Writer(settings, transactional_id)
+
+
+_LASTING = (
+    errors.AuthorizationError,
+    errors.MessageSizeTooLargeError,
+    errors.InvalidSessionTimeoutError,
+)
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except _LASTING as error:
+        raise port.Refused(str(error)) from None
+    except Exception as error:  # in a bad state it also raises Python's own kinds
+        raise KafkaFailure(str(error) or type(error).__name__) from None
+
+
+def _call(call: Callable[..., Any], *args: Any, seconds: float = CALL_SECONDS) -> Any:
+    """Many of kafka-python's calls, commits among them, would wait for ever."""
+    with _translated():
+        return within(seconds, partial(call, *args))
+
+
+class _Reader:
+    batch_size = 1_000
+
+    @_translated()
+    def __init__(self, settings: _Settings) -> None:
+        self._consumer = KafkaConsumer(
+            **settings,
+            max_poll_records=self.batch_size,
+            fetch_max_wait_ms=100,
+            fetch_max_bytes=8 << 20,
+            max_partition_fetch_bytes=4 << 20,
+        )
+        self._assigned: list[Partition] = []
+
+    @_translated()
+    def assign(self, offsets: Offsets) -> None:
+        self._assigned = list(offsets)
+        self._consumer.assign([TopicPartition(*partition) for partition in offsets])
+        for partition, offset in offsets.items():
+            self._consumer.seek(TopicPartition(*partition), offset)
+
+    @_translated()
+    def poll(self, seconds: float) -> Batch:
+        polled = self._consumer.poll(seconds * 1000)
+        return Batch(list(chain.from_iterable(polled.values())), _COLUMNS)
+
+    @_translated()
+    def positions(self) -> Offsets:
+        return {p: self._consumer.position(TopicPartition(*p), 0) for p in self._assigned}
+
+    def close(self) -> None:
+        close_quietly(self._consumer.close)
+
+
+class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
+    """The listener runs on the client's I/O thread, where it must not wait for the broker."""
+
+    @_translated()
+    def __init__(self, settings: _Settings, topics: Sequence[str]) -> None:
+        self._assignment: Assignment | None = None
+        self._consumer = KafkaConsumer(
+            **settings, partition_assignment_strategy=[RangePartitionAssignor]
+        )
+        self._consumer.subscribe(list(topics), listener=self)
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        for partition in assigned:  # a Reader does the fetching
+            self._consumer.pause(partition)
+            self._consumer.seek(partition, 0)
+        membership = self._consumer.group_metadata()
+        if membership.member_id:  # the broker does not fence the offsets of a nameless member
+            self._assignment = Assignment(frozenset(Partition(*p) for p in assigned), membership)
+
+    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        self._assignment = None
+
+    on_partitions_lost = on_partitions_revoked
+
+    @_translated()
+    def poll(self, seconds: float) -> Assignment | None:
+        self._consumer.poll(seconds * 1000)
+        return self._assignment
+
+    def committed(self, partitions: Collection[Partition]) -> Offsets:
+        def fetch() -> Offsets:
+            found = {p: self._consumer.committed(TopicPartition(*p)) for p in partitions}
+            return {partition: offset for partition, offset in found.items() if offset is not None}
+
+        offsets: Offsets = _call(fetch, seconds=port.STABLE_SECONDS)
+        return offsets
+
+    def close(self) -> None:
+        close_quietly(self._consumer.close)
+
+
+class _Writer:
+    @_translated()
+    def __init__(self, settings: _Settings, transactional_id: str | None) -> None:
+        self._producer = KafkaProducer(
+            **settings,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=int(port.TRANSACTION_SECONDS * 1000),
+            max_block_ms=int(CALL_SECONDS * 1000),
+            batch_size=256 << 10,
+            linger_ms=50,  # every commit flushes, and until then the sender only takes the GIL
+        )
+        self._sent: list[Any] = []
+        if transactional_id:
+            try:
+                self._producer.init_transactions()
+            except Exception:
+                self.close()
+                raise
+
+    @_translated()
+    def begin(self) -> None:
+        self._producer.begin_transaction()
+
+    @_translated()
+    def send(
+        self,
+        topic: str,
+        keys: Sequence[bytes | None],
+        values: Sequence[bytes | None],
+        partition: int | None = None,
+        headers: Sequence[port.Headers] | None = None,
+    ) -> None:
+        self._sent += map(
+            self._producer.send,
+            repeat(topic),
+            values,
+            keys,
+            headers or repeat(None),
+            repeat(partition),
+        )
+
+    @_translated()
+    def flush(self) -> None:
+        self._producer.flush(CALL_SECONDS)
+        sent, self._sent = self._sent, []
+        if not all(map(attrgetter("is_done"), sent)) or any(map(attrgetter("exception"), sent)):
+            for future in sent:
+                future.get(0)
+
+    def send_offsets(self, offsets: Offsets, assignment: Assignment) -> None:
+        listed = {TopicPartition(*p): OffsetAndMetadata(offset) for p, offset in offsets.items()}
+        _call(self._producer.send_offsets_to_transaction, listed, assignment.membership)
+
+    def commit(self) -> None:
+        self.flush()  # by itself it would commit even though a batch had expired
+        _call(self._producer.commit_transaction)
+
+    def close(self) -> None:
+        close_quietly(partial(self._producer.close, 0))
+
+
+class _Admin:
+    def __init__(self, settings: _Settings) -> None:
+        _LAST_ERROR.text = ""
+        try:
+            self._admin = _call(lambda: KafkaAdminClient(**settings))
+        except KafkaFailure as failure:
+            raise KafkaFailure(_LAST_ERROR.text or str(failure)) from None
+
+    def partition_counts(self) -> dict[str, int]:
+        topics = _call(self._admin.describe_topics)
+        return {topic["name"]: len(topic["partitions"]) for topic in topics if topic["partitions"]}
+
+    def create_topic(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
+        def create() -> None:
+            try:
+                self._admin.create_topics(
+                    {topic: {"num_partitions": partitions, "configs": dict(settings)}}
+                )
+            except errors.TopicAlreadyExistsError:
+                return
+
+        _call(create)
+
+    def topic_settings(self, topic: str) -> dict[str, str]:
+        answer = _call(self._admin.describe_configs, [ConfigResource("topic", topic)], False, "all")
+        return {name: entry["value"] for name, entry in answer["topic"][topic].items()}
+
+    def first_offsets(self, partitions: Collection[Partition]) -> Offsets:
+        return self._offsets(partitions, OffsetSpec.EARLIEST)
+
+    def end_offsets(self, partitions: Collection[Partition], stable: bool = False) -> Offsets:
+        return self._offsets(partitions, OffsetSpec.LATEST, stable)
+
+    def offsets_at(self, partitions: Collection[Partition], milliseconds: int) -> Offsets:
+        return self._offsets(partitions, milliseconds)
+
+    def _offsets(
+        self, partitions: Collection[Partition], spec: Any, stable: bool = False
+    ) -> Offsets:
+        if not partitions:
+            return {}
+        specs = {TopicPartition(*partition): spec for partition in partitions}
+        level = "read_committed" if stable else "read_uncommitted"
+        found = _call(self._admin.list_partition_offsets, specs, level, seconds=CALL_SECONDS / 2)
+        return {Partition(*p): at.offset for p, at in found.items() if at and at.offset >= 0}
+
+    def trim(self, partition: Partition, offset: int) -> None:
+        _call(self._admin.delete_records, {TopicPartition(*partition): offset})
+
+    def close(self) -> None:
+        close_quietly(self._admin.close)

@@ -1,0 +1,93 @@
+"""The times of the labels in a backlog, found by reading it once in advance.
+
+Without them no default could be given before the backlog's end, and a service started on a year
+of history would score all of it without learning.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from stream_nb.config import Config
+from stream_nb.events.batch import Events, Records
+from stream_nb.events.decoder import Decoder
+from stream_nb.kafka.inputs import to_records
+from stream_nb.kafka.port import Batch, Offsets, Partition
+from stream_nb.model.rows import MISSING, Ints
+
+_NEVER = np.iinfo(np.int64).max
+_OTHERS = 64  # one in so many unlabelled records is decoded too, to check its key
+
+
+class _Backlog:
+    """The labels of one partition of one topic."""
+
+    def __init__(self, offsets: Ints, times: Ints, grace: int | None) -> None:
+        """With `grace`, a label no further than that behind those before it counts as in order."""
+        self._offsets, self.newest = offsets, int(times.max())
+        late = np.ones(len(times), np.bool_)
+        if grace is not None:
+            late = times < np.maximum.accumulate(times) - grace
+        self._oldest = _suffix_minima(times)
+        self._oldest_late = _suffix_minima(np.where(late, times, _NEVER))
+
+    def oldest(self, start: int, end: int) -> int:
+        """Among labels from `end` on, and those from `start` on that are out of order."""
+        first, after = np.searchsorted(self._offsets, (start, end))
+        return int(min(self._oldest_late[first], self._oldest[after]))
+
+
+def _suffix_minima(times: Ints) -> Ints:
+    return np.minimum.accumulate(np.append(times, _NEVER)[::-1])[::-1]
+
+
+class Lookahead:
+    def __init__(
+        self,
+        config: Config,
+        grace: int,
+        batches: Iterable[Batch],
+        observe: Callable[[Records, Events], None],
+    ) -> None:
+        found: dict[Partition, list[Ints]] = defaultdict(list)
+        decoder = Decoder(config)
+        for batch in batches:
+            batch = _narrowed(batch, config.events.label)
+            records = to_records(batch, config)
+            events = decoder.decode(records).events
+            observe(records, events)
+            labels = events.where(events.examples.labels != MISSING)
+            pairs = defaultdict(list)
+            places = batch.places(labels.positions.tolist())
+            for (partition, offset), time in zip(places, labels.times.tolist(), strict=True):
+                pairs[partition].append((offset, time))
+            for partition, listed in pairs.items():
+                found[partition].append(np.array(listed))
+        one_topic = len({partition.topic for partition in found}) == 1  # else order is unknown
+        self._backlogs = {}
+        for partition, parts in found.items():
+            offsets, times = np.concatenate(parts).T.copy()
+            self._backlogs[partition] = _Backlog(offsets, times, grace if one_topic else None)
+        self.newest = max((backlog.newest for backlog in self._backlogs.values()), default=None)
+
+    def limits(self, before: Offsets, after: Offsets) -> dict[int, int]:
+        """How far each partition's clock may run in the batch between these positions."""
+        if self.newest is None:
+            return {}
+        limits = {partition.number: self.newest for partition in before}
+        for partition, backlog in self._backlogs.items():
+            oldest = backlog.oldest(before[partition], after[partition])
+            limits[partition.number] = min(limits[partition.number], oldest)
+        return limits
+
+
+def _narrowed(batch: Batch, label: str) -> Batch:
+    """Most records cannot hold a label, since its name is not in them, plainly or escaped."""
+    name = label.rpartition(".")[2].encode() + b'"'
+    kept = [
+        message
+        for at, (message, value) in enumerate(zip(batch.messages, batch.values(), strict=True))
+        if value and (name in value or b"\\" in value or at % _OTHERS == 0)
+    ]
+    return Batch(kept, batch.columns)
