@@ -62,7 +62,7 @@ def command(
     from stream_nb.config_file import load_config
 
     config = load_config(config_path)
-    _check_call(config, labels, shuffle, delay)
+    _check_call(config, labels, shuffle)
     from stream_nb.cli.summary import print_summary
     from stream_nb.engine.engine import Engine
     from stream_nb.engine.monitor.monitor import Monitor
@@ -106,7 +106,7 @@ def command(
     print_summary(config, monitor, as_json, seconds)
 
 
-def _check_call(config: Config, labels: Path | None, shuffle: bool, delay: int) -> None:
+def _check_call(config: Config, labels: Path | None, shuffle: bool) -> None:
     if config.labels is None:
         if labels:
             raise ConfigError("--labels needs labels.wait in the config")
@@ -114,9 +114,8 @@ def _check_call(config: Config, labels: Path | None, shuffle: bool, delay: int) 
         raise ConfigError("labels.wait needs events.time in a replay: a file has no timestamps")
     elif labels and config.events.id is None:
         raise ConfigError("--labels needs events.id in the config, to match labels to events")
-    elif shuffle or delay:
-        flag = "--shuffle" if shuffle else "--delay"
-        raise ConfigError(f"{flag} does not go with labels.wait, where event time sets the order")
+    elif shuffle:
+        raise ConfigError("--shuffle cannot be used with labels.wait, which goes by event time")
 
 
 def _model(path: Path | None, config: Config) -> Model | None:
@@ -161,7 +160,8 @@ def _outcomes(engine: Engine, batches: Iterator[Batch], rejects: Rejects) -> Ite
         records = batch.records()
         while len(records):
             outcome = engine.process(records)
-            rejects.add(batch, outcome.rejections, offset=len(batch.values) - len(records))
+            offset = len(batch.values) - len(records)
+            outcome.rejections = rejects.add(batch, outcome.rejections, offset)
             yield outcome
             records = records.after(outcome.records)
     yield from engine.finish()

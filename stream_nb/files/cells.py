@@ -35,10 +35,10 @@ class Cells(NamedTuple):
         text = _CELL_END.join(cell.encode().decode("latin-1") for cell in row) + _ROW_END
         return cls(text.encode("latin-1"), ord(_CELL_END), ord(_ROW_END), [1], {}, None)
 
-    def rows(self) -> list[list[str]]:
+    def rows(self) -> Iterator[list[str]]:
         cell_end, row_end = bytes([self.cell_end]), bytes([self.row_end])
         rows = self.data.split(row_end)[:-1]
-        return [[cell.decode().strip() for cell in row.split(cell_end)] for row in rows]
+        return ([cell.decode().strip() for cell in row.split(cell_end)] for row in rows)
 
 
 def split_cells(blocks: Iterable[Block], separator: str, width: int | None) -> Iterator[Cells]:

@@ -162,4 +162,4 @@ def _respell(out: Bytes, start: int, end: int, decimal_comma: bool) -> int:
         if not (byte == thousands and grouped and i < whole_end):
             out[size] = _POINT if byte == decimal else _COMMA if byte == thousands else byte
             size += 1
-    return size
+    return int(size)

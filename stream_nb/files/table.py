@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from stream_nb.files.spelling import is_number
 
 SEPARATORS = "\t,;|"
 _HEADER_LINES = 100  # how far down the header may be
-_HEAD_ROWS = 2_000
+_HEAD_ROWS = 1_000
 
 
 class _Header(NamedTuple):
@@ -50,8 +50,9 @@ class Table:
         body = first.data.split(b"\n", skip)[-1]
         self._first = Block(body, first.line + skip, first.progress)
         self.width = len(self.names)
-        self.width = self._true_width()
-        self.head = {line: row for line, row in self._head() if len(row) == self.width}
+        head = self._head()
+        self.width = self._true_width(head.values())
+        self.head = {line: row for line, row in head.items() if len(row) == self.width}
 
     def cells(self) -> Iterator[Cells]:
         """All the rows. Call it once."""
@@ -75,19 +76,19 @@ class Table:
                 places[name] = found[0]
         return places
 
-    def _head(self) -> list[tuple[int, list[str]]]:
+    def _head(self) -> dict[int, list[str]]:
         rows = (
             (line, row)
             for cells in split_cells([self._first], self.separator, self.width)
             for line, row in zip(cells.lines, cells.rows(), strict=True)
             if any(row) and not (self.has_header and row == self.names)
         )
-        return [row for row, _ in zip(rows, range(_HEAD_ROWS), strict=False)]
+        return dict(islice(rows, _HEAD_ROWS))
 
-    def _true_width(self) -> int:
+    def _true_width(self, rows: Iterable[list[str]]) -> int:
         """The header, or every row, may end in separators that the other lacks."""
         named = max(column for column, name in enumerate(self.names, 1) if name)
-        widths = Counter(len(row) if not any(row[named:]) else 0 for _, row in self._head())
+        widths = Counter(len(row) if not any(row[named:]) else 0 for row in rows)
         usual = max(widths, key=widths.__getitem__, default=0)
         return usual if usual >= named else len(self.names)
 

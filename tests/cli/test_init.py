@@ -1,0 +1,157 @@
+import csv
+import json
+import random
+
+import pytest
+from click.testing import CliRunner
+
+from stream_nb.cli import init, replay
+from stream_nb.config_file import load_config
+from stream_nb.errors import ConfigError, StreamNBError
+from stream_nb.files import sample
+
+
+def invoke(command, *arguments):
+    return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def infer(tmp_path):
+    """Run init, check that replay then takes every row, and return the config and its text."""
+
+    def infer(rows, *options, name="data.csv", label="y", rejected=0):
+        path, config = tmp_path / name, tmp_path / "config.yaml"
+        with path.open("w", newline="", encoding="utf-8") as file:
+            if name.endswith(".csv"):
+                csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+            else:
+                file.writelines(json.dumps(row) + "\n" for row in rows)
+        text = invoke(init.command, path, "--label", label, *options).stdout
+        config.write_text(text, encoding="utf-8")
+        result = json.loads(invoke(replay.command, "-c", config, path, "--json").stdout)
+        assert (result["events"], result["rejected"]) == (len(rows), rejected)
+        return load_config(config, {}), text
+
+    return infer
+
+
+def table(make, count=200):
+    """Rows of a noisy number, a label, and whatever `make(row, label, random)` adds."""
+    draw = random.Random(0)
+    labels = [draw.choice(["no", "yes"]) for _ in range(count)]
+    return [{**make(i, y, draw), "x": draw.gauss(0, 1), "y": y} for i, y in enumerate(labels)]
+
+
+def test_kinds_id_time_and_classes(infer):
+    config, text = infer(
+        table(
+            lambda i, y, draw: {
+                "customerId": f"c-{draw.randrange(150)}",
+                "born": f"19{draw.randint(50, 99)}-01-31",
+                "seen": f"2026-03-{1 + i // 10:02}T10:00:00Z",
+                "fee": draw.choice(["?", round(draw.uniform(0, 90), 2)]),
+                "stars": draw.randint(1, 5),
+                "zip": f"0{draw.randint(1000, 1030)}",
+                "plan": draw.choice(["basic", "pro", "No internet service"]),
+                "app": draw.choice(["Yes", "no", ""]),
+                "note": " ".join(draw.choices(["slow", "bill", "late", "great", "app"], k=5)),
+            }
+        )
+    )
+    assert config.features == {
+        "fee": "numeric",
+        "stars": "categorical",
+        "zip": "categorical",
+        "plan": "categorical",
+        "app": "binary",
+        "note": "text",
+        "x": "numeric",
+    }
+    assert (config.events.id, config.events.time) == ("customerId", "seen")
+    assert (config.model.classes, config.model.positive_class) == (["no", "yes"], "yes")
+    assert "born: is a time" in text
+    assert "slow" not in text  # a config gets shared, so it quotes no one's words
+
+
+@pytest.mark.parametrize(
+    ("make", "why"),
+    [
+        (lambda i, y, draw: 1000 + i, "counts the rows"),
+        (lambda i, y, draw: f"{draw.getrandbits(64):x}", "differs in nearly every row"),
+        (lambda i, y, draw: "EUR", "is always EUR"),
+        (lambda i, y, draw: "", "has no values"),
+        (lambda i, y, draw: int(y == "yes"), "gives the label away"),
+        (lambda i, y, draw: y + draw.choice("abc"), "gives the label away"),
+        (lambda i, y, draw: draw.random() if y == "yes" else "", "gives the label away"),
+        (lambda i, y, draw: f"${draw.uniform(0, 90):.2f}", "holds numbers, but also $"),
+        (lambda i, y, draw: f"{i % 28 + 1}/01/2026", "holds dates"),
+    ],
+)
+def test_what_is_left_out_and_why(infer, make, why):
+    config, text = infer(table(lambda *row: {"a": row[2].random(), "odd": make(*row)}))
+    assert list(config.features) == ["a", "x"]
+    assert f"odd: {why}" in text
+
+
+def test_a_strong_feature_is_no_leak(infer):
+    config, _ = infer(
+        table(
+            lambda i, y, draw: {
+                "petal": round(draw.uniform(0, 1) + 3 * (y == "yes"), 1),
+                "odour": y if i % 20 else "no" if y == "yes" else "yes",
+            }
+        )
+    )
+    assert list(config.features) == ["petal", "odour", "x"]
+
+
+def test_a_sorted_file_is_sampled_to_its_end(infer, monkeypatch):
+    monkeypatch.setattr(sample, "MAX_ROWS", 500)
+    draw = random.Random(0)
+    labels = ["a"] * 20_000 + ["b"] * 10_000 + ["rare"]
+    config, text = infer([{"n": i, "x": draw.random(), "y": y} for i, y in enumerate(labels)])
+    assert config.model.classes == ["a", "b", "rare"]
+    assert (list(config.features), config.events.id) == (["x"], "n")
+    assert "--shuffle" in text
+
+
+def test_nested_json_lines(infer):
+    rows = [
+        {"key": i, "after": {"user": {"x": row["x"], "app": i % 3 == 0}, "y": row["y"]}, "tags": []}
+        for i, row in enumerate(table(lambda *_: {}))
+    ]
+    rows.append({"key": 200, "after": None})
+    config, text = infer(rows, "--id", "key", name="data.jsonl", label="after.y", rejected=1)
+    assert config.features == {"after.user.x": "numeric", "after.user.app": "binary"}
+    assert config.events.id == "key"
+    assert "tags: holds lists" in text
+
+
+def test_names_that_yaml_would_misread(infer):
+    names = ["no", "null", "007", "a: b", "# n", "<<", "*x", "it's", "größe", "[k]", "a.b", "~"]
+    classes = ["null", "a, b", 'say "x"\nkafka: 1', "~"]
+    draw = random.Random(0)
+    rows = [{**{name: draw.random() for name in names}, "y": classes[i % 4]} for i in range(40)]
+    config, text = infer(rows, name="2027 Export (1).csv", rejected=10)
+    assert list(config.features) == names
+    assert config.model.classes == sorted(classes[1:])
+    assert "Rows labelled null are rejected" in text
+    assert config.name == "2027-export-1"
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"label": "churn"}, ConfigError, "no header that names churn"),
+        ({"label": "churn", "name": "data.jsonl"}, ConfigError, "Its fields are x, y"),
+        ({"label": "x"}, ConfigError, "x has 200 different values"),
+    ],
+)
+def test_a_wrong_label_is_explained(infer, options, error, message):
+    with pytest.raises(error, match=message):
+        infer(table(lambda *_: {}), **options)
+
+
+def test_a_file_with_no_usable_column_is_explained(infer):
+    with pytest.raises(StreamNBError, match="no column can be a feature\n  copy: gives the label"):
+        infer([{"copy": y, "y": y} for y in "ab" * 20])
