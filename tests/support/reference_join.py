@@ -115,7 +115,7 @@ class ReferenceJoin:
         if not known:
             part.labels.append(label)
         if self.default is None:
-            for example in reversed(sorted(waiting, key=lambda e: e.record.time)):
+            for example in sorted(waiting, key=lambda e: e.record.time)[::-1]:
                 self._learn(example, label.label)
 
     def _event(self, part, event):

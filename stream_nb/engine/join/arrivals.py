@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -35,12 +36,13 @@ class Arrivals(NamedTuple):
         return self.take(slice(np.searchsorted(self.positions, position)))
 
     def by_partition(self, records: Records) -> Iterator[tuple[int, Arrivals]]:
-        if records.partitions is None:
-            yield 0, self
-            return
-        numbers = np.asarray(records.partitions)[self.positions]
-        for number in np.unique(numbers).tolist():
-            yield number, self.take(np.flatnonzero(numbers == number))
+        numbers = np.fromiter(records.partitions or repeat(0), np.int64, len(records))
+        numbers = numbers[self.positions]
+        order = np.argsort(numbers, kind="stable")
+        numbers, grouped = numbers[order], self.take(order)
+        starts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
+        for start, end in pairwise([*starts, len(order)]):
+            yield int(numbers[start]), grouped.take(slice(start, end))
 
 
 NO_ARRIVALS = Arrivals(*[np.arange(0)] * len(Arrivals._fields))
@@ -63,7 +65,7 @@ def gather(
     events: Events, labels: Codes, tombstones: list[int], records: Records, keyed: bool
 ) -> Arrivals:
     ids = keys = hash_ids(events.ids)
-    if records.keys and not keyed:
+    if records.keys and not keyed and not _are_the_ids(records.keys, events.ids):
         given = map(records.keys.__getitem__, events.positions.tolist())
         keys = hash_ids([key_id(key) if key else "" for key in given])
         keys = np.where(_keyless(events, records), ids, keys)
@@ -78,6 +80,11 @@ def gather(
     erasures = Arrivals(np.array(list(erased)), ids, ids, nothing, nothing, nothing)
     arrivals = Arrivals(*map(np.concatenate, zip(arrivals, erasures, strict=True)))
     return arrivals.take(np.argsort(arrivals.positions))
+
+
+def _are_the_ids(keys: Sequence[Any], ids: list[EventId]) -> bool:
+    """A quick test for the usual case, which spares hashing the keys."""
+    return all(keys) and b"\n".join(keys) == "\n".join(map(str, ids)).encode(errors="replace")
 
 
 def _keyless(events: Events, records: Records) -> Mask:

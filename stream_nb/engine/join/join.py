@@ -151,12 +151,11 @@ class LabelJoin:
         shares = [(self._partition(n), share) for n, share in arrivals.by_partition(records)]
         work = np.zeros(len(records), np.int64)
         for part, share in shares:
-            if len(share.positions):
-                work[share.positions] = part.weigh(share)
+            work[share.positions] = part.weigh(share)
         stop = int(np.searchsorted(np.cumsum(work), WORK, side="right"))
         plan = _plan(min(stop + 1, len(records)))
         for part, share in shares:
-            plan.steps.append((part, part.take(share.before(plan.records), stop, plan.tally)))
+            plan.steps.append((part, part.take(share, stop, plan.tally)))
         return plan
 
     def lessons(self, plan: Plan, scored: int) -> Lessons:

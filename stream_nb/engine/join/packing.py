@@ -7,7 +7,7 @@ where "" is missing. The row's `Layout` names them all.
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from itertools import chain, count
+from itertools import count
 from typing import Generic, TypeVar
 
 import msgspec
@@ -52,9 +52,10 @@ def pack(rows: Rows, served: Served) -> list[bytes]:
 def unpack(packed: Sequence[bytes], layout: Layout, schema: Schema) -> tuple[Rows, Served]:
     """Read rows of one layout, and match their features to `schema` by name."""
     old, n = Schema(dict(layout.features)), len(packed)
-    arrays = msgspec.msgpack.decode(b"".join([_ARRAY, n.to_bytes(4), *packed]))
-    items = list(chain.from_iterable(arrays))
-    width = len(items) // n
+    width = 1 + len(old.discrete) + len(old.text)
+    header = len(_encode([None] * width)) - width  # without it, the rows make one flat array
+    flat = [_ARRAY, (n * width).to_bytes(4), *[row[header:] for row in packed]]
+    items = msgspec.msgpack.decode(b"".join(flat))
     doubles = np.frombuffer(b"".join(items[::width]), "<f8").reshape(n, -1)
     values: dict[str, int] = defaultdict(count().__next__, {"": MISSING})
     rows = Rows.blank(old, n)

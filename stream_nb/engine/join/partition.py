@@ -9,7 +9,7 @@ from stream_nb.engine.join.arrivals import NO_ARRIVALS, Arrivals
 from stream_nb.engine.join.changelog import CHUNK_ENTRIES
 from stream_nb.engine.join.clocks import NEVER
 from stream_nb.engine.join.store import Store
-from stream_nb.engine.join.walk import END, GONE, WAITING, Changes, Rules, count_entries, walk
+from stream_nb.engine.join.walk import END, GONE, WAITING, Changes, Report, Rules, reach, walk
 from stream_nb.model.rows import MISSING, Ints
 
 
@@ -33,6 +33,8 @@ class Partition:
         self._rules = rules
         self._span = rules.wait + rules.grace
         self._wave = np.arange(0)  # the next slots of the wave, in order
+        self._reached, self._ahead = 0, (np.arange(0), store.clocks)  # from `weigh`, for `take`
+        self._tidied = NEVER  # the horizon when nothing was left to forget
 
     @property
     def _limit(self) -> int:
@@ -63,18 +65,24 @@ class Partition:
         return step
 
     def weigh(self, arrivals: Arrivals) -> Ints:
-        """About how many stored rows each arrival would have read. Nothing changes."""
-        work = self._reach(arrivals)
+        """About how many stored rows each arrival would have read. It goes before `take`."""
+        work = np.zeros(len(arrivals.ids), np.int64)
+        reach(self.store.table.entries(), self._rules, arrivals, work)
+        self._reached = int(work.sum())
         work[arrivals.labels == MISSING] *= CHUNK_ENTRIES // 2  # an erasure rewrites chunks
-        horizons = self.store.clocks.run(arrivals, self._limit, self._span)[0][1:]
+        self._ahead = self.store.clocks.run(arrivals, self._limit, self._span)
+        horizons = self._ahead[0][1:]
         table = self.store.table
         for slots in table.waiting_until(horizons[-1]):
             work += np.bincount(np.searchsorted(horizons, table.times[slots]), minlength=len(work))
         return work
 
     def take(self, arrivals: Arrivals, stop: int, tally: Ints) -> Step:
-        """Apply `arrivals`. What falls due from position `stop` on is left for `drain`."""
-        horizons, self.store.clocks = self.store.clocks.run(arrivals, self._limit, self._span)
+        """Apply the arrivals up to position `stop`. What that one makes due is left for `drain`."""
+        if arrivals.positions[-1] > stop:
+            arrivals = arrivals.before(stop + 1)
+            self._ahead = self.store.clocks.run(arrivals, self._limit, self._span)
+        horizons, self.store.clocks = self._ahead
         cutoff = horizons[np.searchsorted(arrivals.positions, stop)] if self.active else NEVER
         table = self.store.table
         old = np.concatenate([np.arange(0), *table.waiting_until(cutoff)])
@@ -84,21 +92,22 @@ class Partition:
         after = np.searchsorted(horizons[1:], times)
         order = np.lexsort((times, ids, after))
         due = np.concatenate([old, ~new])[order]
-        reach = int(self._reach(arrivals).sum())
-        return self._walk(arrivals, horizons, due, after[order], reach, tally)
+        return self._walk(arrivals, horizons, due, after[order], self._reached, tally)
 
     def tidy(self) -> None:
         """Forget what no record can need any more."""
         self.untidy = False
-        if self.active and not self.begin():
-            self.untidy = self.store.forget(self.store.clocks.horizon - self._rules.min_gap)
+        horizon = self.store.clocks.horizon
+        if horizon > self._tidied and not self.begin():
+            self.untidy = self.store.forget(horizon - self._rules.min_gap)
+            self._tidied = NEVER if self.untidy else horizon
 
     def commit(self) -> None:
         self.store.commit(may_move=not len(self._wave))
 
     def interrupt(self) -> None:
         """The table is about to change under the wave."""
-        self._wave = np.arange(0)
+        self._wave, self._tidied = np.arange(0), NEVER
 
     def _cutoff(self) -> int:
         return self.store.clocks.cutoff(self._limit, self._span)
@@ -106,27 +115,15 @@ class Partition:
     def _waiting_until(self, cutoff: int) -> bool:
         return next(self.store.table.waiting_until(cutoff), None) is not None
 
-    def _reach(self, arrivals: Arrivals) -> Ints:
-        """At most how many of the table's entries each arrival settles or erases."""
-        labelled = arrivals.labels != MISSING
-        settles = labelled & (self._rules.default == MISSING)
-        index = np.flatnonzero(settles | ~labelled & (arrivals.rows == MISSING))
-        reach, counts = np.zeros(len(labelled), np.int64), np.zeros(len(index), np.int64)
-        marks = np.where(labelled[index], WAITING, GONE)
-        count_entries(self.store.table.entries(), arrivals.ids[index], marks, counts)
-        reach[index] = counts
-        return reach
-
     def _walk(
-        self, arrivals: Arrivals, horizons: Ints, due: Ints, after: Ints, reach: int, tally: Ints
+        self, arrivals: Arrivals, horizons: Ints, due: Ints, after: Ints, reached: int, tally: Ints
     ) -> Step:
         table, n = self.store.table, len(arrivals.ids)
         entries, start = table.entries(room=3 * n), table.size
-        placed = np.full(n, END)
-        log = np.empty((2 * reach + len(due) + 4 * n, len(Changes._fields)), np.int64)
-        size, count = walk(
-            entries, start, self._rules, arrivals, horizons, due, after, placed, log, tally
-        )
+        log = np.empty((2 * reached + len(due) + 4 * n, len(Changes._fields)), np.int64)
+        report = Report(np.full(n, END), log, tally, np.array([start, 0]))
+        walk(entries, self._rules, arrivals, horizons, np.column_stack([after, due]), report)
+        placed, (size, count) = report.placed, report.counts.tolist()
         changes = Changes(*log[:count].T)
         touched = changes.slots != END
         slots = changes.slots[touched]
@@ -135,7 +132,7 @@ class Partition:
         added = np.full(size - start, MISSING)
         waits = np.flatnonzero((placed != END) & (arrivals.labels == MISSING))
         added[placed[waits] - start] = arrivals.rows[waits]
-        lessons = Changes(*(column[changes.labels != MISSING] for column in changes))
+        lessons = Changes(*log[:count][changes.labels != MISSING].T)
         rows = np.full(len(lessons.slots), MISSING)
         own, fresh = lessons.slots == END, lessons.slots >= start
         rows[own] = arrivals.rows[lessons.after[own]]

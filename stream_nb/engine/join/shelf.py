@@ -71,6 +71,8 @@ class Shelf:
 
     def rows(self, serials: Ints) -> list[tuple[int, bytes]]:
         """The layout and bytes of each row, in the order asked for; empty where there is none."""
+        if not len(serials):
+            return []
         return self._ask(
             "SELECT layout, ifnull(packed, x'') FROM json_each(?) LEFT JOIN rows ON serial = value",
             _json(serials),
@@ -94,8 +96,13 @@ class Shelf:
 
     def remove(self, runs: Sequence[tuple[int, int]]) -> None:
         """Remove the chunks and rows in these runs, each a first serial number and a length."""
+        spans: list[list[int]] = []
+        for serial, length in runs:
+            if spans and spans[-1][1] == serial:
+                spans[-1][1] += length
+            else:
+                spans.append([serial, serial + length])
         for table in ("chunks", "rows"):
-            spans = ((serial, serial + length) for serial, length in runs)
             self._run(f"DELETE FROM {table} WHERE serial >= ? AND serial < ?", spans)
 
     def commit(self) -> None:

@@ -54,7 +54,7 @@ class Store:
         """Drop chunks that hold nothing after `time`. Return whether more of them are left."""
         runs = [chunk[:2] for chunk in self.shelf.chunks_until(time, _FORGOTTEN_AT_ONCE)]
         if runs:
-            self.shelf.remove(runs)
+            self.shelf.remove(sorted(runs))
             firsts, lengths = np.array(runs).T
             serials = np.repeat(firsts - np.cumsum(lengths) + lengths, lengths)
             serials += np.arange(len(serials))
@@ -65,7 +65,7 @@ class Store:
         return len(runs) == _FORGOTTEN_AT_ONCE
 
     def log_done(self, serials: Ints) -> None:
-        for block in np.unique(serials // BLOCK).tolist() if self._log else ():
+        for block in sorted(set((serials // BLOCK).tolist())) if self._log else ():
             done = self.table.marks[self.table.slots(block * BLOCK, BLOCK)] == DONE
             value = changelog.seal(DoneValue(np.packbits(done).tobytes())) if done.any() else None
             self._changes[changelog.done_key(block)] = value
@@ -75,9 +75,10 @@ class Store:
         if not self._log:
             return
         marks = self.table.marks[slots] & ~1
-        codes = np.unique(marks[marks >= LABEL])
-        labels = [self._classes.items[(code - LABEL) // 2] for code in codes.tolist()]
-        marks = np.where(marks >= LABEL, LABEL + 2 * np.searchsorted(codes, marks), marks)
+        codes = sorted(set(marks[marks >= LABEL].tolist()))
+        labels = [self._classes.items[(code - LABEL) // 2] for code in codes]
+        if codes:
+            marks = np.where(marks >= LABEL, LABEL + 2 * np.searchsorted(codes, marks), marks)
         kept = marks != GONE
         ids = (self.table.ids[slots] * kept).astype("<i8").tobytes()
         times = (self.table.times[slots] * kept).astype("<i8").tobytes()

@@ -67,9 +67,9 @@ class Table:
             np.minimum(blocks, self.times[start:size].min(), out=blocks)
 
     def clear(self, serials: Ints) -> None:
-        numbers, blocks = np.unique(serials // BLOCK, return_inverse=True)
-        places = np.array([self._places[number] for number in numbers.tolist()])
-        slots = places[blocks] * BLOCK + serials % BLOCK
+        order = np.argsort(self._numbers)
+        places = order[np.searchsorted(self._numbers, serials // BLOCK, sorter=order)]
+        slots = places * BLOCK + serials % BLOCK
         marks = self.marks[slots].astype(np.int64)
         self.marks[slots] = GONE
         self.note(self.size, slots, marks)
@@ -144,7 +144,7 @@ class Table:
     def _reuse_memory(self) -> None:
         """Close the gaps that empty blocks have left."""
         self._cleared = 0
-        used = self.marks.reshape(-1, BLOCK)[: len(self._numbers)].any(1)
+        used = self.marks.reshape(-1, BLOCK)[: len(self._numbers)].max(1) > GONE
         used[self.size // BLOCK :] = True
         kept = np.flatnonzero(used)
         for column in (self.ids, self.times, self.marks):

@@ -1,18 +1,21 @@
 """The rules of the join, applied to one partition's records in order.
 
-The table's entries hang in chains, one for each hash bucket, newest first. So a search stops at
-the first entry that is too old, and an event that comes in order costs one step.
+The table's entries hang in chains, newest first: an id's examples in one hash bucket, and its
+labels in the next. A search stops at the first entry that is too old, so a record that comes in
+order takes a few steps, however many its id has had.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from stream_nb.engine.join.arrivals import Arrivals
 from stream_nb.engine.outcome import LABEL_OUTCOMES
+from stream_nb.model.kernel.jit import entry, step
 from stream_nb.model.rows import MISSING, Codes, Ints
+
+Whole = int | np.int64  # Numba compiles a function again for each plain constant that it is given
 
 BLOCK = 4_096  # entries are numbered, and their memory is reused, in blocks of this many
 END = -1  # of a chain
@@ -53,152 +56,216 @@ class Changes(NamedTuple):
     labels: Ints  # the class to learn, or MISSING
 
 
-@njit(cache=True)
+class Report(NamedTuple):
+    """What `walk` fills in."""
+
+    placed: Ints  # each arrival's new slot, or END
+    log: Ints  # `Changes`, a row each
+    tally: Ints  # by outcome
+    counts: Ints  # entries in the table, and rows in `log`
+
+
+SIZE, LOGGED = range(2)
+
+
+@entry
 def walk(
-    entries: Entries,
-    size: int,
-    rules: Rules,
-    arrivals: Arrivals,
-    horizons: Ints,
-    due: Ints,
-    due_after: Ints,
-    placed: Ints,
-    log: Ints,
-    tally: Ints,
-) -> tuple[int, int]:
-    """Return the table's new size, and how many changes were written to the rows of `log`.
-
-    `due` holds slots, or ~i for the entry of arrival i. `placed` gets each arrival's slot.
-    """
-    ids, times, marks, links, heads = entries
-    count = np.int64(0)
+    table: Entries, rules: Rules, arrivals: Arrivals, horizons: Ints, due: Ints, out: Report
+) -> None:
+    """Each row of `due` is an arrival, and the slot (or ~arrival) that falls due after it."""
     next_due = 0
-    for at in range(len(placed) + 1):
-        while next_due < len(due) and due_after[next_due] < at:
-            slot = due[next_due] if due[next_due] >= 0 else placed[~due[next_due]]
+    for at in range(len(out.placed) + 1):
+        while next_due < len(due) and due[next_due, 0] < at:
+            slot = due[next_due, 1] if due[next_due, 1] >= 0 else out.placed[~due[next_due, 1]]
+            if slot != END and table.marks[slot] == WAITING:
+                _fall_due(table, rules, slot, at - 1, out)
             next_due += 1
-            if slot == END or marks[slot] != WAITING:
-                continue
-            label, _ = _look_up(entries, rules, ids[slot], times[slot])
-            if label == MISSING:
-                label = rules.default
-                tally[EXPIRED if label == MISSING else DEFAULTED] += 1
-            count = _note(log, count, at - 1, slot, np.int64(WAITING), label)
-            marks[slot] = DONE
-        if at == len(placed):
+        if at == len(out.placed):
             break
-
         who, when, label = arrivals.ids[at], arrivals.times[at], arrivals.labels[at]
-        mark = GONE
+        scored = arrivals.rows[at] != MISSING
         if label != MISSING:
-            outcome = LATE if when - rules.wait <= horizons[at] else UNMATCHED
-            mark = LABEL + 2 * label if when > horizons[at] else GONE
-            found = False
-            slot = heads[who & (len(heads) - 1)]
-            while slot != END and times[slot] >= when - rules.wait:
-                if ids[slot] == who and times[slot] <= when:
-                    if marks[slot] == WAITING:
-                        found = True
-                        if rules.default == MISSING:
-                            count = _note(log, count, at, slot, np.int64(WAITING), label)
-                            marks[slot] = DONE
-                    elif marks[slot] == DONE and outcome == UNMATCHED:
-                        outcome = REPEATED if rules.default == MISSING else LATE
-                    elif marks[slot] == mark != GONE and times[slot] == when:
-                        mark = GONE
-                slot = links[slot]
-            if arrivals.rows[at] != MISSING and not found:
-                count = _note(log, count, at, np.int64(END), np.int64(GONE), label)
-            elif mark == GONE and when > horizons[at]:
-                tally[REPEATED] += 1
-            else:
-                tally[MATCHED if found else outcome] += 1
-        elif arrivals.rows[at] == MISSING:
-            slot = heads[who & (len(heads) - 1)]
-            while slot != END:
-                if ids[slot] == who and marks[slot] != GONE:
-                    first = slot - 1 if marks[slot] == KEY else slot
-                    paired = first + 1 < size and marks[first + 1] == KEY
-                    for erased in range(first, first + 1 + paired):
-                        tally[ERASED] += marks[erased] == WAITING
-                        was = np.int64(marks[erased])
-                        count = _note(log, count, at, erased, was, np.int64(MISSING))
-                        marks[erased] = GONE
-                slot = links[slot]
-        elif when <= horizons[at]:  # its label may be forgotten, so a default could be wrong
-            tally[TOO_OLD] += 1
+            mark = _take_label(table, rules, who, when, label, scored, horizons[at], at, out)
+        elif scored:
+            mark, label = _take_event(table, rules, who, when, horizons[at], out)
         else:
-            label, crowded = _look_up(entries, rules, who, when)
-            if crowded:
-                tally[THINNED] += 1
-            else:
-                mark = WAITING
-                tally[EARLY] += label != MISSING
-
+            mark = GONE
+            _erase(table, who, at, out)
         if mark != GONE:
-            paired = arrivals.keys[at] != who
-            size += paired and (size + 1) % BLOCK == 0  # a pair stays in one block
-            placed[at] = size
+            slot = out.placed[at] = _add(table, who, arrivals.keys[at], when, mark, out)
             if mark == WAITING and label != MISSING and rules.default == MISSING:
-                count = _note(log, count, at, size, np.int64(WAITING), label)
-                mark = DONE
-            ids[size], times[size], marks[size] = who, when, mark
-            if paired:
-                ids[size + 1], times[size + 1], marks[size + 1] = arrivals.keys[at], when, KEY
-            link(entries, size, size + 1 + paired)
-            size += 1 + paired
-    return size, count  # type: ignore[return-value]
+                _finish(table, slot, label, at, out)
 
 
-@njit(cache=True)
-def _look_up(entries: Entries, rules: Rules, who: int, when: int) -> tuple[int, bool]:
-    """The label for a prediction, and whether the id has another example within min_gap.
-
-    With a default the newest label wins. Without, the oldest does, as it would have in order.
-    """
-    label, crowded = MISSING, False
-    slot = entries.heads[who & (len(entries.heads) - 1)]
-    while slot != END and entries.times[slot] >= when - rules.min_gap:
-        if entries.ids[slot] == who:
-            mark, ahead = entries.marks[slot], entries.times[slot] - when
-            if WAITING <= mark <= DONE:
-                crowded |= -rules.min_gap < ahead < rules.min_gap
-            elif mark >= LABEL and 0 <= ahead <= rules.wait:
-                label = (mark - LABEL) // 2 if MISSING in (label, rules.default) else label
-        slot = entries.links[slot]
-    return label, crowded
+@step
+def _fall_due(table: Entries, rules: Rules, slot: int, at: int, out: Report) -> None:
+    label = _label_for(table, rules, table.ids[slot], table.times[slot])
+    if label == MISSING:
+        label = rules.default
+        out.tally[EXPIRED if label == MISSING else DEFAULTED] += 1
+    _finish(table, slot, label, at, out)
 
 
-@njit(cache=True)
-def _note(log: Ints, count: int, after: int, slot: int, mark: int, label: int) -> int:
-    log[count, 0], log[count, 1], log[count, 2], log[count, 3] = after, slot, mark, label
-    return count + 1
+@step
+def _take_event(
+    table: Entries, rules: Rules, who: int, when: int, horizon: int, out: Report
+) -> tuple[int, int]:
+    """Return the mark of the event's entry, and its label if that came first."""
+    if when <= horizon:  # its label may be forgotten, so a default could be wrong
+        out.tally[TOO_OLD] += 1
+        return GONE, MISSING
+    slot = table.heads[who & (len(table.heads) - 1)] if rules.min_gap else END
+    while slot != END and table.times[slot] > when - rules.min_gap:
+        example = table.ids[slot] == who and WAITING <= table.marks[slot] <= DONE
+        if example and table.times[slot] < when + rules.min_gap:
+            out.tally[THINNED] += 1
+            return GONE, MISSING
+        slot = table.links[slot]
+    label = _label_for(table, rules, who, when)
+    out.tally[EARLY] += label != MISSING
+    return WAITING, label
 
 
-@njit(cache=True)
-def link(entries: Entries, start: int, end: int) -> None:
-    """Put a run of slots into their chains, each before the others of its time."""
-    ids, times, marks, links, heads = entries
-    for slot in range(start, end):
-        if marks[slot] >= WAITING:
-            bucket = ids[slot] & (len(heads) - 1)
-            before, after = END, heads[bucket]
-            while after != END and times[after] > times[slot]:
-                before, after = after, links[after]
-            links[slot] = after
-            if before == END:
-                heads[bucket] = slot
-            else:
-                links[before] = slot
+@step
+def _take_label(
+    table: Entries,
+    rules: Rules,
+    who: int,
+    when: int,
+    label: int,
+    scored: bool,
+    horizon: int,
+    at: int,
+    out: Report,
+) -> int:
+    """Return the mark of the label's entry. With a default, `_fall_due` applies it later."""
+    previous, repeated = _previous_label(table, rules, who, when, label)
+    outcome = LATE if when - rules.wait <= horizon else UNMATCHED
+    slot = table.heads[who & (len(table.heads) - 1)]
+    while slot != END and table.times[slot] >= when - rules.wait:
+        example = table.ids[slot] == who and WAITING <= table.marks[slot] <= DONE
+        if example and table.times[slot] <= when:
+            if table.marks[slot] == DONE and outcome == UNMATCHED:
+                outcome = REPEATED if rules.default == MISSING else LATE
+            if rules.default == MISSING and table.times[slot] <= previous:
+                break  # that label has dealt with the rest
+            if table.marks[slot] == WAITING:
+                outcome = MATCHED
+                if rules.default != MISSING:
+                    break
+                _finish(table, slot, label, at, out)
+        slot = table.links[slot]
+    if scored and outcome != MATCHED:
+        _log(np.int64(END), np.int64(GONE), label, at, out)
+    else:
+        out.tally[REPEATED if repeated and when > horizon else outcome] += 1
+    return GONE if repeated or when <= horizon else LABEL + 2 * label
 
 
-@njit(cache=True)
-def count_entries(entries: Entries, who: Ints, marks: Ints, counts: Ints) -> None:
-    """Count each id's entries that have the given mark, or any mark for GONE."""
-    for at in range(len(who)):
-        slot = entries.heads[who[at] & (len(entries.heads) - 1)]
+@step
+def _previous_label(
+    table: Entries, rules: Rules, who: int, when: int, label: int
+) -> tuple[int, bool]:
+    """The time of the id's last label up to `when`, and whether this very label is known."""
+    previous = when - rules.wait - 1
+    slot = table.heads[(who + 1) & (len(table.heads) - 1)]
+    while slot != END and table.times[slot] >= previous:
+        if table.ids[slot] == who and table.marks[slot] >= LABEL and table.times[slot] <= when:
+            previous = table.times[slot]
+            if previous == when and table.marks[slot] == LABEL + 2 * label:
+                return previous, True
+        slot = table.links[slot]
+    return previous, False
+
+
+@step
+def _label_for(table: Entries, rules: Rules, who: int, when: int) -> int:
+    """With a default the newest label wins. Without, the oldest does, as it would in order."""
+    label = MISSING
+    slot = table.heads[(who + 1) & (len(table.heads) - 1)]
+    while slot != END and table.times[slot] >= when:
+        mark = table.marks[slot]
+        if table.ids[slot] == who and mark >= LABEL and table.times[slot] <= when + rules.wait:
+            label = (mark - LABEL) // 2
+            if rules.default != MISSING:
+                break
+        slot = table.links[slot]
+    return label
+
+
+@step
+def _erase(table: Entries, who: int, at: int, out: Report) -> None:
+    for bucket in range(2):
+        slot = table.heads[(who + bucket) & (len(table.heads) - 1)]
         while slot != END:
-            mark = entries.marks[slot]
-            if entries.ids[slot] == who[at] and mark != GONE:
-                counts[at] += marks[at] == GONE or marks[at] == mark
-            slot = entries.links[slot]
+            if table.ids[slot] == who and table.marks[slot] != GONE:
+                first = slot - (table.marks[slot] == KEY)
+                paired = first + 1 < out.counts[SIZE] and table.marks[first + 1] == KEY
+                for erased in range(first, first + 1 + paired):
+                    out.tally[ERASED] += table.marks[erased] == WAITING
+                    _log(erased, np.int64(table.marks[erased]), np.int64(MISSING), at, out)
+                    table.marks[erased] = GONE
+            slot = table.links[slot]
+
+
+@step
+def _add(table: Entries, who: int, key: int, when: int, mark: int, out: Report) -> int:
+    slot: int = out.counts[SIZE]
+    end = slot + 1
+    if key != who:
+        slot += end % BLOCK == 0  # a pair stays in one block
+        end = slot + 2
+        table.ids[slot + 1], table.times[slot + 1], table.marks[slot + 1] = key, when, KEY
+    table.ids[slot], table.times[slot], table.marks[slot] = who, when, mark
+    link(table, slot, end)
+    out.counts[SIZE] = end
+    return slot
+
+
+@step
+def _finish(table: Entries, slot: int, label: int, at: int, out: Report) -> None:
+    _log(np.int64(slot), np.int64(WAITING), label, at, out)
+    table.marks[slot] = DONE
+
+
+@step
+def _log(slot: Whole, mark: Whole, label: Whole, at: int, out: Report) -> None:
+    row = out.counts[LOGGED]
+    assert row < len(out.log)
+    out.log[row, 0], out.log[row, 1], out.log[row, 2], out.log[row, 3] = at, slot, mark, label
+    out.counts[LOGGED] += 1
+
+
+@entry
+def link(table: Entries, start: int, end: int) -> None:
+    """Put a run of slots into their chains, each before the others of its time."""
+    for slot in range(start, end):
+        if table.marks[slot] >= WAITING:
+            bucket = (table.ids[slot] + (table.marks[slot] >= KEY)) & (len(table.heads) - 1)
+            before, after = END, table.heads[bucket]
+            while after != END and table.times[after] > table.times[slot]:
+                before, after = after, table.links[after]
+            table.links[slot] = after
+            if before == END:
+                table.heads[bucket] = slot
+            else:
+                table.links[before] = slot
+
+
+@entry
+def reach(table: Entries, rules: Rules, arrivals: Arrivals, counts: Ints) -> None:
+    """Count the entries that each arrival could settle at once, or erase."""
+    for at in range(len(counts)):
+        who, when, label = arrivals.ids[at], arrivals.times[at], arrivals.labels[at]
+        if label != MISSING and rules.default == MISSING:
+            previous = _previous_label(table, rules, who, when, label)[0]
+            slot = table.heads[who & (len(table.heads) - 1)]
+            while slot != END and table.times[slot] > previous:
+                counts[at] += table.ids[slot] == who and table.marks[slot] == WAITING
+                slot = table.links[slot]
+        elif label == MISSING and arrivals.rows[at] == MISSING:
+            for bucket in range(2):
+                slot = table.heads[(who + bucket) & (len(table.heads) - 1)]
+                while slot != END:
+                    counts[at] += table.ids[slot] == who and table.marks[slot] != GONE
+                    slot = table.links[slot]
