@@ -118,6 +118,9 @@ def _plan(path: Path, sample: Sample, label: str, id_field: str | None) -> Plan:
             verdicts[name] = Verdict("unused", leak) if leak else verdict
     id_field = id_field or _choose_id(sample, verdicts)
     time = _choose_time(sample, verdicts)
+    for name, (role, note) in verdicts.items():
+        if role in ("id", "time") and len(sample.columns[name]) < sample.size:
+            verdicts[name] = Verdict("unused", f"{note} (some rows lack it, so not events.{role})")
     usable = [name for name, verdict in verdicts.items() if verdict.role in get_args(Kind)]
     for name in usable[MAX_FEATURES:]:
         verdicts[name] = Verdict("unused", f"is past the limit of {MAX_FEATURES:,} features")

@@ -9,7 +9,7 @@ from stream_nb.events.batch import NO_TIME
 from stream_nb.events.lenient import MISSING_WORDS
 from stream_nb.events.times import to_milliseconds
 from stream_nb.files.sample import LIST, Sample
-from stream_nb.files.spelling import is_number
+from stream_nb.files.spelling import false_epoch, is_number
 from stream_nb.model.names import FLAGS, fold
 from stream_nb.model.rows import Kind
 
@@ -77,6 +77,8 @@ def _of_numbers(name: str, values: Counter[str], strays: Counter[str], total: in
     numbers = [value for value in values if value not in strays]
     whole = sorted(int(v) for v in map(fold, numbers) if re.fullmatch(r"\d{1,40}", v))
     rows, last_word = values.total(), words_of(name)[-1]
+    if last_word in _TIME_WORDS - {"time"} and false_epoch(numbers):
+        return Verdict("unused", f"holds dates, as in {_examples(values, 1)}, but not in ISO 8601")
     if len(whole) == len(numbers):
         if named_like_an_id(name):
             return _of_names(name, values)

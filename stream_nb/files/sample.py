@@ -48,7 +48,7 @@ class Sampler:
         self._random = np.random.default_rng(SEED)
         self._chance = 1.0
         self._kept: list[tuple[float, bytes]] = []
-        self._total = 0
+        self._total = self._bytes = 0
         self._spellings: dict[str, str] = {}
         self._classes: Counter[str] = Counter()
 
@@ -66,10 +66,13 @@ class Sampler:
         draws = self._random.random(len(batch.values))
         draws[[rejection.position for rejection in rejections]] = 1
         chosen = draws < self._chance
-        self._kept += zip(draws[chosen].tolist(), compress(batch.values, chosen), strict=True)
-        while len(self._kept) > MAX_ROWS or sum(len(v) for _, v in self._kept) > MAX_BYTES:
+        values = list(compress(batch.values, chosen.tolist()))
+        self._kept += zip(draws[chosen].tolist(), values, strict=True)
+        self._bytes += sum(map(len, values))
+        while len(self._kept) > MAX_ROWS or self._bytes > MAX_BYTES:
             self._chance /= 2
             self._kept = [pair for pair in self._kept if pair[0] < self._chance]
+            self._bytes = sum(len(value) for _, value in self._kept)
         return rejections
 
     def sample(self) -> Sample:

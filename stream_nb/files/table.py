@@ -114,9 +114,9 @@ def _checked(path: Path, blocks: Iterator[Block]) -> Iterator[Block]:
 
 
 def _find(lines: list[str], wanted: Collection[str]) -> _Header | None:
-    """Between equal matches, take the header whose width more lines share, then the wider."""
+    """Between equal matches, take the first mostly filled line of the width that most lines have."""
     keys = set(map(plain, wanted))
-    best, best_rank = None, (0, 0, 0)
+    best, best_rank = None, (0, 0, False)
     for separator in SEPARATORS:
         rows = [_row(lines, at, separator) for at in range(len(lines))]
         widths = Counter(len(row.names) for row in rows)
@@ -124,7 +124,7 @@ def _find(lines: list[str], wanted: Collection[str]) -> _Header | None:
             width = len(row.names)
             if width > 1:
                 matches = len(keys.intersection(map(plain, row.names)))
-                rank = (matches, widths[width], sum(map(bool, row.names)))
+                rank = (matches, widths[width], 2 * sum(map(bool, row.names)) > width)
                 if matches and rank > best_rank and not _is_data(row.names):
                     best, best_rank = row, rank
         if best and best_rank[0] == len(keys) > 2:
@@ -140,7 +140,7 @@ def _given(path: Path, lines: list[str], columns: str) -> _Header:
     fits = {s: sum(_fits(row, len(names)) for row in rows) for s, rows in tables.items()}
     separator = max(fits, key=fits.__getitem__)
     if not fits[separator]:
-        found = max(min(len(row) for row in rows if any(row)) for rows in tables.values())
+        found = max(min(map(len, filter(any, rows)), default=0) for rows in tables.values())
         raise ConfigError(f"--columns has {len(names)} names, but {path} has {found} columns")
     keys = {plain(name) for name in names if name and not is_number(name)}
     for at, row in enumerate(tables[separator]):
@@ -150,7 +150,7 @@ def _given(path: Path, lines: list[str], columns: str) -> _Header:
 
 
 def _tidy(name: str) -> str:
-    return re.sub(r"\s*[\t\n]\s*", " ", name.strip())
+    return re.sub(r"[\t\n]+", " ", name.strip())
 
 
 def _is_data(row: Sequence[str]) -> bool:

@@ -85,6 +85,7 @@ def test_kinds_id_time_and_classes(infer):
         (lambda i, y, draw: draw.random() if y == "yes" else "", "gives the label away"),
         (lambda i, y, draw: f"${draw.uniform(0, 90):.2f}", "holds numbers, but also $"),
         (lambda i, y, draw: f"{i % 28 + 1}/01/2026", "holds dates"),
+        (lambda i, y, draw: f"2026-01-{i % 28 + 1:02}" if i else "", "is a time"),
     ],
 )
 def test_what_is_left_out_and_why(infer, make, why):
@@ -113,6 +114,13 @@ def test_a_sorted_file_is_sampled_to_its_end(infer, monkeypatch):
     assert config.model.classes == ["a", "b", "rare"]
     assert (list(config.features), config.events.id) == (["x"], "n")
     assert "--shuffle" in text
+
+
+def test_a_value_that_equals_the_label_s_name_is_not_the_header(infer):
+    rows = [{"": i, "x": row["x"], "y": row["y"][0]} for i, row in enumerate(table(lambda *_: {}))]
+    config, text = infer(rows)
+    assert (list(config.features), config.model.classes) == (["x"], ["n", "y"])
+    assert "column 1: has no name" in text
 
 
 def test_nested_json_lines(infer):
