@@ -10,31 +10,31 @@ from numpy.typing import NDArray
 from stream_nb.model.rows import Codes, Floats
 
 BINS = 20
-MISSING_KEY, SKIPPED_KEY = 0, 1  # the other keys stand for categories and words
+MISSING_KEY = 0  # the keys from 1 to HASHES stand for categories and words
+HASHES = 16_381  # a prime
 
 _QUANTILES = 16
 _COMMONEST = 12  # values with a bin of their own; the sample's other values share the rest
 _UNSEEN_BIN, _MISSING_BIN = BINS - 2, BINS - 1
-_HASHES = 16_381  # a prime
 
 
 def keys_of(names: Iterable[str]) -> list[int]:
     """Not Python's hash(), which would make the alarms differ from run to run."""
-    return [crc32(name.encode(errors="replace")) % _HASHES + 2 for name in names]
+    return [crc32(name.encode(errors="replace")) % HASHES + 1 for name in names]
 
 
 class Bins:
     def __init__(self, numeric: int, keyed: int) -> None:
         self._edges = np.full((numeric, _QUANTILES - 1), np.inf)
-        self._tables = np.zeros((keyed, _HASHES + 2), np.uint8)
+        self._tables = np.zeros((keyed, HASHES + 1), np.uint8)
 
-    def fit(self, stream: int, numbers: Floats, keys: Codes) -> None:
-        """Streams are the columns of `numbers`, then those of `keys`."""
+    def fit(self, column: int, numbers: Floats, keys: Codes) -> None:
+        """Columns are those of `numbers`, then those of `keys`."""
         numeric = len(self._edges)
-        if stream < numeric:
-            self._edges[stream] = _edges(numbers[:, stream])
+        if column < numeric:
+            self._edges[column] = _edges(numbers[:, column])
         else:
-            self._tables[stream - numeric] = _table(keys[:, stream - numeric])
+            self._tables[column - numeric] = _table(keys[:, column - numeric])
 
     def count(self, numbers: Floats, keys: Codes, counts: Floats) -> None:
         _count(numbers, keys, self._edges, self._tables, counts)
@@ -54,10 +54,10 @@ def _edges(sample: Floats) -> Floats:
 
 def _table(sample: Codes) -> NDArray[np.uint8]:
     """The bin of each key. Fresh ids all fall in the bin of unseen values, steadily."""
-    keys, counts = np.unique(sample[sample > SKIPPED_KEY], return_counts=True)
+    keys, counts = np.unique(sample[sample != MISSING_KEY], return_counts=True)
     keys = keys[np.argsort(-counts, kind="stable")]
     common, rest = keys[:_COMMONEST], keys[_COMMONEST:]
-    table = np.full(_HASHES + 2, _UNSEEN_BIN, np.uint8)
+    table = np.full(HASHES + 1, _UNSEEN_BIN, np.uint8)
     table[common] = np.arange(len(common))
     table[rest] = np.linspace(_COMMONEST, _UNSEEN_BIN, len(rest), endpoint=False)
     table[MISSING_KEY] = _MISSING_BIN
@@ -78,5 +78,4 @@ def _count(
             at += value >= edges[column, at]
             counts[column, _MISSING_BIN if np.isnan(value) else at] += 1
         for column in range(keys.shape[1]):
-            if keys[row, column] != SKIPPED_KEY:
-                counts[numeric + column, tables[column, keys[row, column]]] += 1
+            counts[numeric + column, tables[column, keys[row, column]]] += 1

@@ -2,42 +2,59 @@
 
 import time
 from collections import deque
-from statistics import fmean
+from functools import cached_property
 from typing import Any
 
-from stream_nb.engine.monitor.quality import STEP
+import numpy as np
+
+from stream_nb.engine.monitor.quality import STEP, SURPRISE
 from stream_nb.engine.monitor.shift import ALARMS_KEPT, HOLD_SECONDS, Alarm, Drift
+from stream_nb.model.rows import Floats
 
 MIN_RISE = 0.2  # as a share of the earlier loss: with enough labels any rise is significant
-QUIET_STEPS = 40  # after an alarm, a further rise belongs to the same drift
 
-_FIRST_STEPS = 16  # ADWIN cannot tell much from fewer, and it is slow to import
-_SCALE = STEP**0.5  # a step then varies as much as one loss, which ADWIN's bound expects
-_LATEST_STEPS = 8
-_STEPS_KEPT = 400
+_SCALE = STEP / SURPRISE  # ADWIN's bound expects that one label adds at most 1
+_DEVIATIONS = 7  # standard errors, which is many because a million labels give many chances
+_SURPRISES = 9  # extra ones; a rare class brings a few together now and then
+
+# In steps of STEP labels:
+_HISTORY = 400
+_LEAST_HISTORY = 8
+_SUSPICION = 20  # ADWIN starts from nothing after a change, so the search goes on for this long
+_QUIET = 40  # after an alarm, a further rise belongs to the same drift
+_SPANS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128])
 
 
 class ConceptDrift:
     def __init__(self) -> None:
         self.total = 0
         self._alarms: deque[Alarm] = deque(maxlen=ALARMS_KEPT)
-        self._adwin: Any = None
-        self._losses: deque[float] = deque(maxlen=_STEPS_KEPT)  # the newest that ADWIN holds
-        self._sum, self._width = 0.0, 0  # of all that it holds
-        self._quiet = 0
+        self._losses: deque[float] = deque(maxlen=_HISTORY)  # since the last rise
+        self._step = self._quiet_until = 0
+        self._search_until = _LEAST_HISTORY + _SUSPICION
+
+    @cached_property
+    def _adwin(self) -> Any:
+        from river.drift import ADWIN  # slow to import, so short replays go without
+
+        return ADWIN(delta=0.05, clock=1, min_window_length=1)
 
     def add(self, loss: float) -> bool:
         """Take the mean loss of one step. Returns whether it rose; the caller then sounds it."""
         self._losses.append(loss)
-        self._sum += loss
-        self._width += 1
-        self._quiet -= 1
-        if self._adwin is None:
-            if self._width == _FIRST_STEPS:
-                self._restart(_FIRST_STEPS)
+        self._step = step = self._step + 1
+        if step <= _LEAST_HISTORY:
             return False
         self._adwin.update(loss * _SCALE)
-        return bool(self._adwin.drift_detected) and self._rose()
+        if self._adwin.drift_detected:
+            self._search_until = step + _SUSPICION
+        if step > self._search_until or not _rose(np.array(self._losses)):
+            return False
+        self._losses.clear()
+        if step < self._quiet_until:
+            return False
+        self._quiet_until = step + _QUIET
+        return True
 
     def sound(self, event: int) -> None:
         self.total += 1
@@ -47,26 +64,21 @@ class ConceptDrift:
         lately = bool(self._alarms) and time.time() < self._alarms[-1].time + HOLD_SECONDS
         return Drift(None, lately, self.total, list(self._alarms))
 
-    def _rose(self) -> bool:
-        """ADWIN says only that something changed. The direction and size come from here."""
-        kept = int(self._adwin.width)
-        latest = list(self._losses)[-min(kept, _LATEST_STEPS) :]
-        earlier = (self._sum - sum(latest)) / max(self._width - len(latest), 1)
-        newer = self._adwin.estimation / _SCALE
-        rose = newer > self._sum / self._width and fmean(latest) > earlier * (1 + MIN_RISE)
-        alarm = rose and self._quiet <= 0
-        if alarm:
-            self._quiet = QUIET_STEPS
-        self._restart(len(latest) if rose else kept)
-        return bool(alarm)
 
-    def _restart(self, steps: int) -> None:
-        """River would start from nothing, and so miss a rise that closely follows a fall."""
-        from river.drift import ADWIN
+def _rose(losses: Floats) -> bool:
+    """Whether the last steps stand well above the ones before.
 
-        losses = list(self._losses)[-steps:]
-        self._losses = deque(losses, _STEPS_KEPT)
-        self._sum, self._width = sum(losses), len(losses)
-        self._adwin = ADWIN(clock=2, min_window_length=4)
-        for loss in losses:
-            self._adwin.update(loss * _SCALE)
+    ADWIN says only that something changed: perhaps downwards, or a little and long ago.
+    """
+    spans = _SPANS[: _SPANS.searchsorted(len(losses) - _LEAST_HISTORY, "right")]
+    before = len(losses) - spans
+    sums, squares = losses.cumsum(), (losses * losses).cumsum()
+    earlier = sums[before - 1] / before
+    rise = (sums[-1] - sums[before - 1]) / spans - earlier
+    variance = np.maximum(squares[before - 1] / before - earlier**2, 0)
+    # Where surprises are rare, a stretch with too few by chance also varies too little.
+    variance *= losses.mean() / np.maximum(earlier, 1e-12)
+    error = np.sqrt(variance * (1 / spans + 1 / before))
+    surprises = rise * spans * _SCALE
+    large = (rise > MIN_RISE * earlier) & (rise > _DEVIATIONS * error) & (surprises > _SURPRISES)
+    return bool(large.any())

@@ -11,6 +11,7 @@ from stream_nb.model.rows import Codes, Floats, Ints
 FLOOR = 1e-6  # of a probability, in log loss
 RECENT = 1_000  # labels behind the recent accuracy
 STEP = 25  # labels in one step of the loss stream
+SURPRISE = 2.0  # in that stream, the most by which one loss counts as above the mean
 STRETCH = 10_000  # labels within which the pair counters compare scores
 
 _BAND_OF = (np.searchsorted(BAND_PERCENTS, np.arange(101), "right") - 1).astype(np.uint8)
@@ -47,7 +48,7 @@ class Quality:
     def add(self, judged: Judged, start: int, stop: int, mix: Floats) -> list[list[float]]:
         """Tally some rows, which must not cross the end of a stretch, and count labels in `mix`.
 
-        Returns, for each step that ended: its last row, its mean loss, and all correct so far.
+        Returns, for each step that ended: its last row, its mean capped loss, and all correct so far.
         """
         steps = np.empty(((self.evaluated % STEP + stop - start) // STEP, 3))
         _tally(
@@ -156,7 +157,7 @@ def _tally(
         totals[_CORRECT] += right
         totals[_LOSS] += loss
         totals[_SQUARED_ERROR] += squared_error
-        totals[_STEP_LOSS] += loss
+        totals[_STEP_LOSS] += min(loss, totals[_LOSS] / evaluated + SURPRISE)
         if evaluated % STEP == 0:
             steps[ended, 0] = row
             steps[ended, 1] = totals[_STEP_LOSS] / STEP

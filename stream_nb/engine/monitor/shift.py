@@ -16,6 +16,8 @@ SETTLE = 20_000  # a shift that lasts this many events becomes the new reference
 HOLD_SECONDS = 900  # a busy service settles between two scrapes, so the alarm shows this long
 ALARMS_KEPT = 1_000
 
+_BEGINS = -1  # an age, while a block is being compared
+
 
 class Alarm(NamedTuple):
     event: int  # the number of the record at which it began, from 1
@@ -30,12 +32,13 @@ class Drift(NamedTuple):
 
 
 class Shift:
-    """Watches several streams, each of which gives one histogram a block."""
+    """Watches several streams. Each block brings some histograms, and `owners` has their streams."""
 
-    def __init__(self, streams: int, bins: int, threshold: float) -> None:
-        self._threshold = threshold
-        self.blocks = np.zeros((3, streams, bins))  # oldest first: the last two are recent
-        self._reference = np.zeros((streams, bins))
+    def __init__(self, owners: list[int], bins: int, threshold: float) -> None:
+        self._owners, self._threshold = np.array(owners), threshold
+        streams = max(owners) + 1
+        self.blocks = np.zeros((3, len(owners), bins))  # oldest first: the last two are recent
+        self._reference = np.zeros((len(owners), bins))
         self._scores = np.full(streams, np.nan)
         self._ages = np.zeros(streams, np.int64)  # events since the alarm began; 0 without one
         self._held_scores = np.zeros(streams)
@@ -44,20 +47,21 @@ class Shift:
         self._alarms: list[deque[Alarm]] = [deque(maxlen=ALARMS_KEPT) for _ in range(streams)]
 
     def push(self, counts: Floats, event: int) -> list[int]:
-        """Take the next block's histograms and zero them. Returns the streams that settled."""
-        if not _compare(
-            counts, self.blocks, self._reference, self._scores, self._ages, self._threshold
-        ):
+        """Take the next block's histograms and zero them. Returns those that start afresh."""
+        state = self.blocks, self._reference, self._scores, self._ages
+        if not _advance(counts, self._owners, self._threshold, *state):
             return []
         for stream in np.flatnonzero(self._ages == BLOCK).tolist():
             self._counts[stream] += 1
             self._alarms[stream].append(Alarm(event, time.time()))
-        settled: list[int] = np.flatnonzero(self._ages > SETTLE).tolist()
-        for stream in settled:
+        settled = self._ages > SETTLE
+        for stream in np.flatnonzero(settled).tolist():
             self._held_scores[stream] = self._scores[stream]
             self._held_until[stream] = self._alarms[stream][-1].time + HOLD_SECONDS
-            self._reference[stream] = self._ages[stream] = self._scores[stream] = 0
-        return settled
+        self._ages[settled] = self._scores[settled] = 0
+        afresh: list[int] = np.flatnonzero(settled[self._owners]).tolist()
+        self._reference[afresh] = 0
+        return afresh
 
     def drifting(self) -> list[bool]:
         flags: list[bool] = ((self._ages > 0) | (self._held_until > time.time())).tolist()
@@ -80,7 +84,7 @@ class MixDrift:
     THRESHOLD = 0.1
 
     def __init__(self, classes: int) -> None:
-        self.shift = Shift(1, classes, self.THRESHOLD)
+        self.shift = Shift([0], classes, self.THRESHOLD)
         self._counts = np.zeros((1, classes))
         self.mix: Floats = self._counts[0]  # the open block, which the caller adds to
         self._first = True
@@ -94,45 +98,62 @@ class MixDrift:
 
 
 @njit(cache=True)
-def _compare(
-    counts: Floats, blocks: Floats, reference: Floats, scores: Floats, ages: Ints, threshold: float
+def _advance(
+    counts: Floats,
+    owners: Ints,
+    threshold: float,
+    blocks: Floats,
+    reference: Floats,
+    scores: Floats,
+    ages: Ints,
 ) -> bool:
-    """Move every stream on by one block. Returns whether an alarm began or settled.
-
-    The score is the Hellinger distance, less the part that sampling alone would give. Its square
-    is a scaled chi-squared statistic when nothing changed, which gives that part and its spread.
-    """
-    news = False
-    streams, bins = counts.shape
-    for s in range(streams):
-        m = n = 0.0
+    """Move every stream on by one block. Returns whether an alarm began or settled."""
+    news, bins = False, counts.shape[1]
+    for stream in range(len(scores)):
+        scores[stream] = np.nan
+    for h, stream in enumerate(owners):
+        held = 0.0
         for b in range(bins):
-            m += reference[s, b]
-        grows = ages[s] == 0 and m < REFERENCE
+            held += reference[h, b]
         for b in range(bins):
-            blocks[0, s, b] = blocks[1, s, b]
-            blocks[1, s, b] = blocks[2, s, b]
-            blocks[2, s, b] = counts[s, b]
-            counts[s, b] = 0
-            n += blocks[1, s, b] + blocks[2, s, b]
-            if grows:
-                reference[s, b] += blocks[0, s, b]
-                m += blocks[0, s, b]
-        if min(m, n) < BLOCK / 4:
-            continue
-        squared, used = 0.0, 0
-        smooth = 0.25 / min(m, n)  # without it, chance zeros in rare bins would count double
-        for b in range(bins):
-            p, q = reference[s, b] / m, (blocks[1, s, b] + blocks[2, s, b]) / n
-            if p + q > 0:
-                squared += (np.sqrt(p + smooth) - np.sqrt(q + smooth)) ** 2 / 2
-                used += 1
-        unit = (1 / m + 1 / n) / 8
-        excess = max(squared - unit * (used - 1), 0.0)
-        scores[s] = np.sqrt(excess)
-        if ages[s] > 0:
-            ages[s] = ages[s] + BLOCK if scores[s] >= threshold / 2 else 0
-        elif scores[s] >= threshold and excess > unit * (20 + 6 * np.sqrt(2.0 * used)):
-            ages[s] = BLOCK
-        news = news or ages[s] == BLOCK or ages[s] > SETTLE
+            blocks[0, h, b], blocks[1, h, b] = blocks[1, h, b], blocks[2, h, b]
+            blocks[2, h, b], counts[h, b] = counts[h, b], 0.0
+            if ages[stream] <= 0 and held < REFERENCE:
+                reference[h, b] += blocks[0, h, b]
+        score, certain = _distance(reference, blocks, h)
+        if np.isnan(scores[stream]) or score > scores[stream]:
+            scores[stream] = score
+        if ages[stream] == 0 and score >= threshold and certain:
+            ages[stream] = _BEGINS
+    for stream, age in enumerate(ages):
+        if age == _BEGINS:
+            ages[stream] = BLOCK
+        elif age > 0:
+            ages[stream] = 0 if scores[stream] < threshold / 2 else age + BLOCK
+        news = news or age == _BEGINS or ages[stream] > SETTLE
     return news
+
+
+@njit(inline="always")
+def _distance(reference: Floats, blocks: Floats, h: int) -> tuple[float, bool]:
+    """The Hellinger distance less what sampling alone would give, and whether it is past doubt.
+
+    When nothing changed, its square is a scaled chi-squared statistic, which gives both.
+    """
+    m = n = 0.0
+    for b in range(reference.shape[1]):
+        m += reference[h, b]
+        n += blocks[1, h, b] + blocks[2, h, b]
+    if min(m, n) < BLOCK / 2:
+        return np.nan, False
+    squared, used = 0.0, 0
+    smooth = 0.25 / min(m, n)  # without it, chance zeros in rare bins would count double
+    for b in range(reference.shape[1]):
+        p, q = reference[h, b] / m, (blocks[1, h, b] + blocks[2, h, b]) / n
+        if p + q > 0:
+            gap = np.sqrt(p + smooth) - np.sqrt(q + smooth)
+            squared += gap * gap / 2
+            used += 1
+    unit = (1 / m + 1 / n) / 8
+    excess = max(squared - unit * (used - 1), 0.0)
+    return np.sqrt(excess), excess > unit * (20 + 6 * np.sqrt(2.0 * used))
