@@ -38,7 +38,7 @@ def config(join: bool) -> Config:
 
 
 class Traffic:
-    """Endless daily scoring. One record in 200 is followed by a cancellation."""
+    """Endless daily scoring. One event in 199 is followed by a cancellation."""
 
     def __init__(self, customers: int, partitions: int) -> None:
         self.customers, self.partitions = customers, partitions
@@ -61,7 +61,7 @@ class Traffic:
             keys, values, times, partitions = [], [], [], []
             for at, body in enumerate(self._bodies):
                 customer = self.sent % self.customers
-                key, churns = b"c-%d" % customer, at % 200 == 0
+                key, churns = b"c-%d" % customer, at % 199 == 0
                 label = b'"churned":"%s",' % (b"yes" if churns else b"no") if inline_labels else b""
                 new = [b'{"id":"%s",%s%s' % (key, label, body)]
                 if churns and not inline_labels:

@@ -3,7 +3,6 @@
 import json
 import math
 import struct
-import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -104,14 +103,13 @@ def test_a_damaged_or_foreign_record_is_refused():
             service().restore([record])
 
 
-def test_without_a_journal_memory_stays_flat():
+def test_without_a_journal_nothing_piles_up():
     engine = Driver(join_config(wait=3, grace=0, default="no")).engine
-    held = []
-    tracemalloc.start()
-    for day in range(40):
+    for day in range(60):
         batch = [Record(f"{day}-{n}", day, 1.0, None if n else "yes") for n in range(1_000)]
         assert engine.process(to_records(batch)).records == 1_000
-        held.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
-    assert max(held[25:]) - max(held[5:20]) < 200_000  # keeping every entry would add 440,000
+    store = engine.join._partitions[0].store
+    assert engine.join.waiting == 3 * 999  # days 57 to 59
+    assert store.table.size < 20_000
+    assert len(store.shelf.chunks_until(60, limit=10_000)) < 200
     assert engine.join.changes() == []

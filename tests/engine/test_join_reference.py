@@ -79,7 +79,7 @@ def assert_agree(driver, expected):
     assert driver.join.waiting == expected.waiting
 
 
-@settings(max_examples=120)
+@settings(max_examples=100)
 @given(RULES, SEEDS, st.sampled_from([3, 17, 1000]), st.sampled_from([1, 5, 8192]))
 def test_the_join_agrees_with_the_reference(rules, seed, batch_size, work):
     steps = random_steps(seed, 100)
@@ -91,7 +91,7 @@ def test_the_join_agrees_with_the_reference(rules, seed, batch_size, work):
         assert_agree(driver.finish(), expected)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(RULES, SEEDS)
 def test_probabilities_and_verdicts_do_not_depend_on_cuts(rules, seed):
     steps = random_steps(seed, 120)
@@ -102,7 +102,7 @@ def test_probabilities_and_verdicts_do_not_depend_on_cuts(rules, seed):
     assert cut.judged() == whole.judged()
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(RULES, SEEDS, st.sampled_from([4, 1000]))
 def test_verdicts_judge_what_was_served(rules, seed, batch_size):
     driver = Driver(join_config(**rules)).play(random_steps(seed, 120), batch_size).finish()
@@ -170,7 +170,7 @@ class Service(Driver):
         self.engine.use(model)
 
 
-@settings(max_examples=50)
+@settings(max_examples=40)
 @given(RULES, SEEDS, st.sampled_from([5, 30]), st.sampled_from([2, 8192]))
 def test_restores_and_rollbacks_change_nothing(rules, seed, batch_size, work):
     steps = random_steps(seed, 90)

@@ -6,9 +6,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
-from stream_nb.engine.join.arrivals import hash_ids
+from stream_nb.engine.join.arrivals import hash_ids, rank
 from stream_nb.events.batch import Records
 
 
@@ -51,6 +53,10 @@ class _Partition:
     hold: float = math.inf
     horizon: float = -math.inf
     idle: bool = False
+
+
+def _rank(example):
+    return rank(hash_ids([example.record.id]), np.array([example.record.time]))[0]
 
 
 class ReferenceJoin:
@@ -148,7 +154,7 @@ class ReferenceJoin:
         part.horizon = max(part.horizon, min(label_clock, event_clock) - span)
         cutoff = max(part.horizon, label_clock - span) if part.idle else part.horizon
         due = [e for e in part.examples if e.waiting and e.record.time <= cutoff]
-        for example in sorted(due, key=lambda e: (hash_ids([e.record.id])[0], e.record.time)):
+        for example in sorted(due, key=_rank):
             if labels := self._labels_for(part, example.record):
                 self._learn(example, labels[-1].label)
             elif self.default is None:

@@ -104,6 +104,16 @@ def hash_ids(ids: Iterable[EventId]) -> Ints:
     return hashes.view(np.int64)
 
 
+def rank(ids: Ints, times: Ints) -> Ints:
+    """The order in which examples that fall due together are learned.
+
+    It hashes the time too. Otherwise the same ids would end each day's wave, and a model that
+    favours recent examples would lean their way for weeks.
+    """
+    mixed: Ints = (ids + times * 0x2545F4914F6CDD1D) * 0x5851F42D4C957F2D
+    return (mixed ^ (mixed >> 32)) * 0x2545F4914F6CDD1D
+
+
 @njit(cache=True)
 def _hash(characters: NDArray[np.uint32], lengths: NDArray[np.uint64]) -> None:
     """Replace each text's length with its hash: a round of SplitMix64 for each character."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from stream_nb.engine.join.arrivals import NO_ARRIVALS, Arrivals
+from stream_nb.engine.join.arrivals import NO_ARRIVALS, Arrivals, rank
 from stream_nb.engine.join.changelog import CHUNK_ENTRIES
 from stream_nb.engine.join.clocks import NEVER
 from stream_nb.engine.join.store import Store
@@ -57,7 +57,7 @@ class Partition:
         cutoff = self.store.clocks.wave
         assert cutoff is not None
         if not len(self._wave):
-            self._wave = self.store.table.first_by_id(cutoff)
+            self._wave = self.store.table.first_in_rank(cutoff)
         due, self._wave = self._wave[:limit], self._wave[limit:]
         step = self._walk(NO_ARRIVALS, np.arange(0), due, np.full(len(due), -1), 0, tally)
         if not len(self._wave) and not self._waiting_until(cutoff):
@@ -90,7 +90,7 @@ class Partition:
         times = np.concatenate([table.times[old], arrivals.times[new]])
         ids = np.concatenate([table.ids[old], arrivals.ids[new]])
         after = np.searchsorted(horizons[1:], times)
-        order = np.lexsort((times, ids, after))
+        order = np.lexsort((rank(ids, times), after))
         due = np.concatenate([old, ~new])[order]
         return self._walk(arrivals, horizons, due, after[order], self._reached, tally)
 

@@ -53,8 +53,8 @@ class Shelf:
         except sqlite3.OperationalError as error:
             raise self._failure(error) from None
 
-    def add(self, chunks: Sequence[Chunk], serial: int, packed: Sequence[bytes]) -> None:
-        """Store chunks of one layout that follow each other from `serial`, and their rows."""
+    def add(self, chunks: Sequence[Chunk], packed: Sequence[bytes]) -> None:
+        """Store chunks of one layout that follow each other, and their rows."""
         self._run("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?)", chunks)
         # SQLite cuts one blob into rows much faster than Python can bind them one by one.
         lengths = np.fromiter(map(len, packed), np.int64, len(packed))
@@ -63,7 +63,7 @@ class Shelf:
             "INSERT OR REPLACE INTO rows"
             " SELECT ? + key, ?, substr(?, value >> 24, value & 0xFFFFFF)"
             " FROM json_each(?) WHERE value & 0xFFFFFF",
-            serial,
+            chunks[0].serial,
             chunks[0].layout,
             b"".join(packed),
             _json(cuts),

@@ -32,14 +32,9 @@ class Store:
     def add(self, start: int, packed: list[bytes], layout: int) -> None:
         """Store the entries from slot `start` to the table's end, with a row for each."""
         serial = int(self.table.serials(np.array([start]))[0])
-        cuts = list(changelog.split(serial, packed))
         times = self.table.times[start : start + len(packed)]
-        newest = np.maximum.reduceat(times, [first for first, _ in cuts]).tolist()
-        chunks = [
-            Chunk(serial + first, end - first, layout, time)
-            for (first, end), time in zip(cuts, newest, strict=True)
-        ]
-        self.shelf.add(chunks, serial, packed)
+        chunks = _chunks(serial, list(changelog.split(serial, packed)), times, layout)
+        self.shelf.add(chunks, packed)
         self._log_chunks(chunks, slice(start, start + len(packed)), packed)
 
     def erase(self, serials: Ints) -> None:
@@ -101,11 +96,15 @@ class Store:
         return changes
 
     def restore(self, keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> None:
+        run: list[tuple[int, ChunkValue]] = []  # chunks that can be applied as one
         for key, data in zip(keys, values, strict=True):
             match changelog.parse_key(key), None if data is None else changelog.unseal(data):
-                case [serial, length], ChunkValue() as value:
-                    self._restore_chunk(serial, length, value)
+                case [serial, _], ChunkValue() as value:
+                    if run and not _continues(*run[-1], serial, value):
+                        self._restore_chunks(run)
+                    run.append((serial, value))
                 case [serial, length], None:
+                    self._restore_chunks(run)
                     self.table.overwrite(serial, np.zeros(length, np.int16), ~1)
                     self.shelf.remove([(serial, length)])
                 case [block], DoneValue(bits):
@@ -115,20 +114,27 @@ class Store:
                     self.table.overwrite(block * BLOCK, np.zeros(BLOCK, np.int16), 1)
                 case [], ClocksValue(clocks):
                     self.clocks = self._logged = clocks
+        self._restore_chunks(run)
 
-    def _restore_chunk(self, serial: int, length: int, value: ChunkValue) -> None:
-        marks = np.frombuffer(value.marks, "<i2")
-        if value.labels:
-            codes = [LABEL + 2 * self._classes.code(name) for name in value.labels]
-            marks = np.array([*range(0, LABEL, 2), *codes])[marks // 2]
-        times = np.frombuffer(value.times, "<i8")
+    def _restore_chunks(self, run: list[tuple[int, ChunkValue]]) -> None:
+        """Apply `run`, and empty it."""
+        if not run:
+            return
+        serial, first = run[0]
+        marks = np.frombuffer(b"".join(value.marks for _, value in run), "<i2")
+        codes = [LABEL + 2 * self._classes.code(name) for name in first.labels]
+        marks = np.array([*range(0, LABEL, 2), *codes])[marks // 2]
+        times = np.frombuffer(b"".join(value.times for _, value in run), "<i8")
         slots = self.table.overwrite(serial, marks, ~1, create=True)
-        self.table.ids[slots] = np.frombuffer(value.ids, "<i8")
+        self.table.ids[slots] = np.frombuffer(b"".join(value.ids for _, value in run), "<i8")
         self.table.times[slots] = times
-        chunk = Chunk(serial, length, self._layouts.code(value.layout), int(times.max()))
-        if not all(value.rows):
-            self.shelf.remove([(serial, length)])  # an earlier value may have had erased rows
-        self.shelf.add([chunk], serial, value.rows)
+        cuts = [(start - serial, start - serial + len(value.rows)) for start, value in run]
+        self.shelf.remove([(serial, len(marks))])  # an earlier value may have had erased rows
+        self.shelf.add(
+            _chunks(serial, cuts, times, self._layouts.code(first.layout)),
+            [row for _, value in run for row in value.rows],
+        )
+        run.clear()
 
     def commit(self, may_move: bool) -> None:
         self.shelf.commit()
@@ -140,3 +146,16 @@ class Store:
         self.table.rollback()
         self.clocks, self._logged = self._committed
         self._changes.clear()
+
+
+def _chunks(serial: int, cuts: list[tuple[int, int]], times: Ints, layout: int) -> list[Chunk]:
+    newest = np.maximum.reduceat(times, [start for start, _ in cuts]).tolist()
+    return [
+        Chunk(serial + start, end - start, layout, time)
+        for (start, end), time in zip(cuts, newest, strict=True)
+    ]
+
+
+def _continues(serial: int, value: ChunkValue, next_serial: int, following: ChunkValue) -> bool:
+    adjacent = next_serial == serial + len(value.rows) and next_serial % BLOCK != 0
+    return adjacent and (value.layout, value.labels) == (following.layout, following.labels)

@@ -4,11 +4,15 @@ An entry has a slot, which is its place in the arrays, and a serial number, whic
 disk and in the changelog. Slots change when memory is reused; serial numbers never do.
 """
 
+import mmap
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_nb.engine.join.arrivals import rank
 from stream_nb.engine.join.clocks import FOREVER, NEVER
 from stream_nb.engine.join.walk import BLOCK, END, GONE, WAITING, Entries, link
 from stream_nb.model.rows import Ints
@@ -84,18 +88,22 @@ class Table:
             if oldest <= cutoff:
                 yield np.flatnonzero(times <= cutoff) + block.start
 
-    def first_by_id(self, cutoff: int) -> Ints:
-        """The start of those slots' order by hashed id, then time. Memory stays bounded."""
+    def first_in_rank(self, cutoff: int) -> Ints:
+        """The start of those slots' order by `rank`. Memory stays bounded."""
         parts, count, limit = [np.arange(0)], 0, np.iinfo(np.int64).max
         for slots in self.waiting_until(cutoff):
-            parts.append(slots[self.ids[slots] <= limit])
+            parts.append(slots[self._rank(slots) <= limit])
             count += len(parts[-1])
             if count > 2 * _SORTED_AT_ONCE:
                 slots = np.concatenate(parts)
-                limit = np.partition(self.ids[slots], _SORTED_AT_ONCE)[_SORTED_AT_ONCE]
-                parts, count = [slots[self.ids[slots] <= limit]], _SORTED_AT_ONCE
+                ranks = self._rank(slots)
+                limit = np.partition(ranks, _SORTED_AT_ONCE)[_SORTED_AT_ONCE]
+                parts, count = [slots[ranks <= limit]], _SORTED_AT_ONCE
         slots = np.concatenate(parts)
-        return slots[np.lexsort((self.times[slots], self.ids[slots]))]
+        return slots[np.argsort(self._rank(slots), kind="stable")]
+
+    def _rank(self, slots: Ints) -> Ints:
+        return rank(self.ids[slots], self.times[slots])
 
     def overwrite(
         self, serial: int, marks: NDArray[np.integer], mask: int, create: bool = False
@@ -129,7 +137,7 @@ class Table:
             slots, marks = self._undo.pop()
             self.marks[slots[::-1]] = marks[::-1]  # the first of a slot's changes is undone last
         self.size, self.waiting = self._committed
-        self.marks[self.size :] = GONE
+        self.marks[self.size : len(self._numbers) * BLOCK] = GONE
         self._oldest[:] = NEVER
         self._heads = None
 
@@ -138,8 +146,8 @@ class Table:
         self._numbers = np.append(self._numbers, number)
         self._oldest = np.append(self._oldest, FOREVER)
         self._next_number = max(self._next_number, number + 1)
-        if len(self._numbers) * BLOCK > len(self.ids):
-            self._resize(len(self._numbers) + len(self._numbers) // 64)
+        self._fit()
+        self.marks[self.slots(number * BLOCK, BLOCK)] = GONE
 
     def _reuse_memory(self) -> None:
         """Close the gaps that empty blocks have left."""
@@ -155,9 +163,28 @@ class Table:
         self._numbers, self._oldest = self._numbers[kept], self._oldest[kept]
         self._places = {number: place for place, number in enumerate(self._numbers.tolist())}
         self._heads = None
-        self._resize(len(kept))
+        self._fit()
 
-    def _resize(self, blocks: int) -> None:
-        # In place, because a copy would double the peak. No view may outlive the call that made it.
-        for column in (self.ids, self.times, self.marks, self._links):
-            column.resize(blocks * BLOCK, refcheck=False)
+    def _fit(self) -> None:
+        """Move to arrays four times as large when these are full, or to smaller when near empty."""
+        used = len(self._numbers) * BLOCK
+        if used <= len(self.ids) <= 16 * max(used, BLOCK):
+            return
+        capacity = BLOCK
+        while capacity < used:
+            capacity *= 4
+        self.ids = _moved(self.ids[:used], capacity)
+        self.times = _moved(self.times[:used], capacity)
+        self.marks = _moved(self.marks[:used], capacity)
+        self._links = _moved(self._links[:used], capacity)
+
+
+def _moved(column: NDArray[Any], capacity: int) -> NDArray[Any]:
+    """A copy in its own mapping: the unused end takes no memory, and freeing leaves no holes."""
+    memory = mmap.mmap(-1, capacity * column.itemsize, access=mmap.ACCESS_COPY)
+    if hasattr(mmap, "MADV_NOHUGEPAGE"):
+        with suppress(OSError):  # the kernel may have no huge pages
+            memory.madvise(mmap.MADV_NOHUGEPAGE)
+    moved = np.frombuffer(memory, column.dtype)
+    moved[: len(column)] = column
+    return moved
