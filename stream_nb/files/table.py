@@ -114,7 +114,7 @@ def _checked(path: Path, blocks: Iterator[Block]) -> Iterator[Block]:
 
 
 def _find(lines: list[str], wanted: Collection[str]) -> _Header | None:
-    """Between equal matches, take the first mostly filled line of the width that most lines have."""
+    """Between equal matches, take the first mostly filled line of the commonest width."""
     keys = set(map(plain, wanted))
     best, best_rank = None, (0, 0, False)
     for separator in SEPARATORS:
