@@ -16,6 +16,10 @@ from stream_nb.errors import ConfigError
 ENV_PREFIX = "STREAM_NB_"
 MAX_BYTES = 1 << 20
 
+_SECTIONS = {
+    section.__name__.removesuffix("Config").lower(): section for section in Section.__subclasses__()
+}
+
 
 class _Loader(yaml.SafeLoader):
     """Keeps every scalar but null as text, so that `yes`, `no` and `007` stay as typed."""
@@ -48,7 +52,7 @@ def load_config(path: Path, environ: Mapping[str, str] = os.environ) -> Config:
     data = _parse(text, str(path)) or {}
     if not isinstance(data, dict):
         raise ConfigError(f"{path} is no config: expected keys such as events and features")
-    data = {key: value for key, value in data.items() if value is not None or key not in _KEYS}
+    data = {key: value for key, value in data.items() if value is not None or key not in _SECTIONS}
     for variable in sorted(environ):
         if variable.startswith(ENV_PREFIX):
             _override(data, variable, environ[variable])
@@ -92,17 +96,13 @@ def _override(data: dict[str, Any], variable: str, text: str) -> None:
             data = data[key]
 
 
-_KEYS = sorted({key for section in Section.__subclasses__() for key in section.model_fields})
-
-
 def _describe(problem: ErrorDetails) -> str:
     key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":
-        typed = str(problem["loc"][-1])
-        close = [
-            near for near in difflib.get_close_matches(typed.lower(), _KEYS, 1) if near != typed
-        ]
+        *parents, typed = map(str, problem["loc"])
+        known = (_SECTIONS[parents[0]] if parents else Config).model_fields
+        close = difflib.get_close_matches(typed.lower(), known, 1)
         message = "unknown key" + "".join(f"; did you mean {near}?" for near in close)
     elif problem["type"] == "missing":
         message = "this key is required"

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, repeat
@@ -16,7 +17,7 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 from stream_nb.config import Config
 from stream_nb.kafka import port
 from stream_nb.kafka.clients.properties import PASSWORD_MECHANISMS, resolve, tls_context, wrong
-from stream_nb.kafka.clients.watchdog import close_quietly, within
+from stream_nb.kafka.clients.watchdog import close_quietly, in_background, within
 from stream_nb.kafka.port import CALL_SECONDS, Assignment, Batch, KafkaFailure, Offsets, Partition
 
 _Settings = dict[str, Any]
@@ -163,7 +164,9 @@ class _Reader:
 
 
 class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
-    """The listener runs on the client's I/O thread, where it must not wait for the broker."""
+    """Drives the consumer's coordinator itself, because `KafkaConsumer.poll` loses the result of
+    a join that ends between two polls, and the member then waits for ever.
+    """
 
     @_translated()
     def __init__(self, settings: _Settings, topics: Sequence[str]) -> None:
@@ -172,11 +175,11 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
             **settings, partition_assignment_strategy=[RangePartitionAssignor]
         )
         self._consumer.subscribe(list(topics), listener=self)
+        self._consumer.topics()  # a leader that lacks metadata assigns nothing
+        self._joining: Future[bool] | None = None
 
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
-        for partition in assigned:  # a Reader does the fetching
-            self._consumer.pause(partition)
-            self._consumer.seek(partition, 0)
+        """Runs on the client's I/O thread, where it must not wait for the broker."""
         membership = self._consumer.group_metadata()
         if membership.member_id:  # the broker does not fence the offsets of a nameless member
             self._assignment = Assignment(frozenset(Partition(*p) for p in assigned), membership)
@@ -188,7 +191,17 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     @_translated()
     def poll(self, seconds: float) -> Assignment | None:
-        self._consumer.poll(seconds * 1000)
+        coordinator = self._consumer._coordinator
+        if self._joining is None and (self._assignment is None or coordinator.need_rejoin()):
+            self._assignment = None
+            coordinator.request_rejoin()
+            self._joining = in_background(coordinator.ensure_active_group)
+        if self._joining is not None:
+            if not wait([self._joining], seconds).done:
+                return None
+            joined, self._joining = self._joining, None
+            joined.result()
+        coordinator.poll_heartbeat()
         return self._assignment
 
     def committed(self, partitions: Collection[Partition]) -> Offsets:

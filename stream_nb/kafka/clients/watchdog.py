@@ -13,8 +13,8 @@ T = TypeVar("T")
 _CLOSE_SECONDS = 2.0
 
 
-def within(seconds: float, call: Callable[[], T]) -> T:
-    """A call that overruns is left behind, on a thread that does not hold up the exit."""
+def in_background(call: Callable[[], T]) -> Future[T]:
+    """Unlike an executor's, this thread does not hold up the exit."""
     result: Future[T] = Future()
 
     def work() -> None:
@@ -24,6 +24,12 @@ def within(seconds: float, call: Callable[[], T]) -> T:
             result.set_exception(error)
 
     Thread(target=work, daemon=True).start()
+    return result
+
+
+def within(seconds: float, call: Callable[[], T]) -> T:
+    """A call that overruns is left behind."""
+    result = in_background(call)
     if not wait([result], seconds).done:
         raise KafkaFailure(f"the broker did not answer within {seconds:g} s")
     return result.result()

@@ -1,0 +1,1 @@
+"""The service on real Kafka, beside hand-written loops."""

@@ -1,0 +1,84 @@
+"""A broker, a loaded topic, and one stopwatch for every contender."""
+
+import os
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from confluent_kafka import IsolationLevel, TopicPartition
+from confluent_kafka.admin import OffsetSpec
+
+from tests.support.broker import Broker
+from tests.support.cluster import Deployment
+
+PEER_SECONDS = 10  # a peer is stopped after this long, since its speed is known by then
+
+
+@dataclass
+class Result:
+    rate: float
+    megabytes: float
+
+
+@contextmanager
+def kafka():
+    """Yield an address and a scratch folder."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        yield (
+            os.environ.get("KAFKA_BOOTSTRAP") or stack.enter_context(Broker(folder)).address,
+            folder,
+        )
+
+
+@contextmanager
+def loaded(cluster, workload):
+    """A deployment whose input topic holds the workload."""
+    with Deployment(*cluster, "librdkafka", workload.settings(), workload.partitions) as source:
+        source.settings["kafka"]["properties"] = {}
+        source.send(workload.records())
+        yield source
+
+
+@contextmanager
+def contender(source, workload, client):
+    """A new name, and so a new group and model, on the same input."""
+    settings = {key: value for key, value in source.settings.items() if key != "name"}
+    with Deployment(source.address, source.folder, client, settings, partitions=0) as deployment:
+        deployment.settings["kafka"]["client"] = client
+        deployment.create("predictions", workload.partitions)
+        deployment.create("rejected")
+        yield deployment
+
+
+def race(source, workload, client, peer=None, **changes):
+    with contender(source, workload, client) as deployment:
+        if peer:
+            environment = {"PEER": peer, "CLASSES": str(workload.classes)}
+            process = deployment.start("benchmarks.service.peers", environment)
+        else:
+            process = deployment.start(**changes)
+        limit = PEER_SECONDS if peer else float("inf")
+        result = Result(clock(deployment, workload, process, limit), process.peak_megabytes())
+        if not peer:
+            process.reaches("records_total", workload.events)
+        return result
+
+
+def clock(deployment, workload, process, limit=float("inf")):
+    """Events a second, from the first output that a `read_committed` consumer could see."""
+    outputs = [TopicPartition(f"{deployment.name}-rejected", 0)]
+    outputs += [
+        TopicPartition(f"{deployment.name}-predictions", n) for n in range(workload.partitions)
+    ]
+    wanted = dict.fromkeys(outputs, OffsetSpec.latest())
+    first = last = None
+    while not last or (last[1] < workload.events and last[0] - first[0] < limit):
+        assert process.process.poll() is None, process.log
+        time.sleep(0.02)
+        ends = deployment.admin.list_offsets(wanted, isolation_level=IsolationLevel.READ_COMMITTED)
+        done = sum(end.result().offset for end in ends.values())  # markers add a trifle
+        if done > (last[1] if last else 0):
+            last = time.monotonic(), done
+            first = first or last
+    return (min(last[1], workload.events) - first[1]) / (last[0] - first[0])

@@ -1,0 +1,157 @@
+"""TLS, mutual TLS, SASL and ACLs, against a broker that demands them."""
+
+import subprocess
+
+import pytest
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+)
+
+from tests.support.broker import Broker
+from tests.support.cluster import Deployment
+from tests.support.events import SETTINGS, events
+from tests.support.programs import require
+
+PASSWORD = "s3cret-Pa55"
+LOGIN = "org.apache.kafka.common.security.{} required{};"
+
+
+def certify(folder, name, signer=None):
+    """The broker's certificate is for 127.0.0.1 alone, so `localhost` is a wrong host name."""
+    command = [require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-days", "2"]
+    command += ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt"]
+    command += ["-passout", f"pass:{PASSWORD}"] if name == "client" else ["-nodes"]
+    if signer:
+        command += ["-CA", f"{signer}.crt", "-CAkey", f"{signer}.key"]
+        command += [
+            "-addext",
+            "subjectAltName=IP:127.0.0.1",
+            "-addext",
+            "basicConstraints=CA:FALSE",
+        ]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory):
+    require("java")
+    require("mvn")
+    folder = tmp_path_factory.mktemp("secured")
+    for name, signer in (("ca", None), ("stranger", None), ("broker", "ca"), ("client", "ca")):
+        certify(folder, name, signer)
+    pem = folder / "broker.pem"
+    pem.write_text((folder / "broker.key").read_text() + (folder / "broker.crt").read_text())
+    (folder / "password").write_text(PASSWORD + "\n")
+    scram = LOGIN.format("scram.ScramLoginModule", "")
+    settings = {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": pem,
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": folder / "ca.crt",
+        "listener.name.mutual.ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "listener.name.login.plain.sasl.jaas.config": LOGIN.format(
+            "plain.PlainLoginModule", f' user_service="{PASSWORD}"'
+        ),
+        "listener.name.login.scram-sha-256.sasl.jaas.config": scram,
+        "listener.name.login.scram-sha-512.sasl.jaas.config": scram,
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS;User:CN=client",
+    }
+    users = [f"--add-scram=SCRAM-SHA-{n}=[name=service,password={PASSWORD}]" for n in (256, 512)]
+    listeners = {"TLS": "SSL", "MUTUAL": "SSL", "LOGIN": "SASL_SSL"}
+    with Broker(folder, None, listeners, settings, users) as broker:
+        yield broker
+
+
+@pytest.fixture
+def deployment(secured, tmp_path, client):
+    with Deployment(secured.address, tmp_path, client, SETTINGS | {"http": {"port": 0}}) as made:
+        yield made
+
+
+def kafka(secured, listener, host="127.0.0.1", **changes):
+    properties = {"security.protocol": "ssl", "ssl.ca.location": str(secured.directory / "ca.crt")}
+    if listener == "MUTUAL":
+        properties["ssl.certificate.location"] = str(secured.directory / "client.crt")
+        properties["ssl.key.location"] = str(secured.directory / "client.key")
+        properties["ssl.key.password"] = PASSWORD
+    if listener == "LOGIN":
+        properties |= {"security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN"}
+        properties["sasl.username"] = "service"
+        properties["sasl.password"] = f"${{file:{secured.directory / 'password'}}}"
+    properties |= {key.replace("_", "."): value for key, value in changes.items()}
+    return {"bootstrap_servers": f"{host}:{secured.ports[listener]}", "properties": properties}
+
+
+def grant(deployment, *kinds):
+    """The ACLs that docs/security.md lists."""
+    topic = ["READ", "WRITE", "CREATE", "DELETE", "DESCRIBE_CONFIGS"]
+    operations = {"TOPIC": topic, "GROUP": ["READ"], "TRANSACTIONAL_ID": ["WRITE"]}
+    bindings = [
+        AclBinding(
+            ResourceType[kind],
+            deployment.name,
+            ResourcePatternType.PREFIXED,
+            "User:service",
+            "*",
+            AclOperation[operation],
+            AclPermissionType.ALLOW,
+        )
+        for kind in kinds or operations
+        for operation in operations[kind]
+    ]
+    for created in deployment.admin.create_acls(bindings).values():
+        created.result()
+
+
+@pytest.mark.parametrize("listener", ["MUTUAL", "LOGIN"])
+def test_the_service_runs_on_a_secured_cluster(secured, deployment, listener):
+    grant(deployment)
+    deployment.send(events(0, 10))
+    service = deployment.start(kafka=kafka(secured, listener))
+    service.reaches("model_version", 8)
+    assert PASSWORD not in service.log + service.get("/metrics") + service.get("/")
+
+
+def test_plain_tls_and_scram_connect(secured, deployment):
+    grant(deployment)
+    deployment.create("predictions")
+    deployment.producer.produce(f"{deployment.name}-predictions", b"seen")
+    deployment.producer.flush(10)
+    ways = [
+        kafka(secured, "TLS"),
+        kafka(secured, "TLS", "localhost", ssl_endpoint_identification_algorithm="none"),
+        kafka(secured, "LOGIN", sasl_mechanism="SCRAM-SHA-256", sasl_password="${env:SECRET}"),
+        kafka(secured, "LOGIN", sasl_mechanism="scram-sha-512"),
+    ]
+    for way in ways:
+        done = deployment.command("tail", "--exit", environment={"SECRET": PASSWORD}, kafka=way)
+        assert done.stdout == "seen\n"
+
+
+@pytest.mark.parametrize("fault", ["authority", "host", "password"])
+def test_a_wrong_certificate_or_password_is_refused_by_name(secured, deployment, fault):
+    way, cause = {
+        "authority": (
+            kafka(secured, "TLS", ssl_ca_location=str(secured.directory / "stranger.crt")),
+            "certificate verify failed",
+        ),
+        "host": (kafka(secured, "TLS", "localhost"), "certificate verify failed"),
+        "password": (kafka(secured, "LOGIN", sasl_password="wrong-Pa55"), "authentication failed"),
+    }[fault]
+    message = deployment.command("tail", status=1, kafka=way).stderr
+    assert cause in message.lower()
+    assert "Pa55" not in message
+
+
+@pytest.mark.parametrize("granted", ["GROUP", "TRANSACTIONAL_ID"])
+def test_a_missing_acl_stops_the_service_with_its_name(secured, deployment, granted):
+    grant(deployment, "TOPIC", granted)
+    message = deployment.command("run", status=1, kafka=kafka(secured, "LOGIN")).stderr
+    assert ("transactional" if granted == "GROUP" else "group") in message.lower()
+    assert "authorization" in message.lower()

@@ -1,0 +1,38 @@
+"""A small config with all four kinds, and events for it."""
+
+import random
+
+import pytest
+
+SETTINGS = {
+    "events": {"id": "id", "label": "y"},
+    "features": {"x": "numeric", "plan": "categorical", "app": "binary", "note": "text"},
+}
+WORDS = ["slow", "refund", "thanks", "great", "cancel", "upgrade", "café"]
+
+
+def event(number, labelled=True):
+    chance = random.Random(number)
+    leaves = chance.random() < 0.3
+    made = {
+        "id": f"e{number}",
+        "x": chance.gauss(leaves, 1),
+        "plan": chance.choice("abc" + "cc" * leaves),
+        "app": chance.random() < 0.6 - 0.3 * leaves,
+        "note": " ".join(chance.choices(WORDS + ["cancel"] * leaves, k=3)),
+    }
+    return made | {"y": "yes" if leaves else "no"} if labelled else made
+
+
+def events(start, stop):
+    """One in five has no label."""
+    return [event(number, number % 5 != 4) for number in range(start, stop)]
+
+
+def assert_same_predictions(served, expected):
+    assert [p["id"] for p in served] == [p["id"] for p in expected]
+    for ours, theirs in zip(served, expected, strict=True):
+        assert ours["model_version"] == theirs["model_version"], ours["id"]
+        if ours["probabilities"] != theirs["probabilities"]:
+            assert ours["probabilities"] == pytest.approx(theirs["probabilities"], abs=1e-9)
+        assert (ours["prediction"], ours["status"]) == (theirs["prediction"], theirs["status"])

@@ -1,0 +1,100 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from stream_nb.config_file import load_config
+from stream_nb.errors import ConfigError
+
+LEAST = "events: {label: Churn}\nfeatures: {Tenure: numeric}\n"
+EXAMPLES = sorted(Path(__file__).parents[1].glob("config/*.yaml"))
+
+
+@pytest.fixture
+def load(tmp_path):
+    def read(text, **environment):
+        (tmp_path / "c.yaml").write_text(text)
+        return load_config(tmp_path / "c.yaml", environment)
+
+    return read
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
+def test_the_examples_load(path):
+    assert load_config(path, {}).features
+
+
+def test_class_names_need_no_quotes(load):
+    config = load(LEAST + "model: {classes: [no, yes], positive_class: yes, learn: no}")
+    assert (config.model.classes, config.model.learn) == (["no", "yes"], False)
+    assert load(LEAST + "model: {classes: [0, 1.0, 007]}").model.classes == ["0", "1", "007"]
+
+
+def test_the_join_has_defaults_in_proportion_to_its_wait(load):
+    labels = load(LEAST + "labels: {wait: 30d}").labels
+    assert (labels.wait_ms, labels.grace_ms, labels.min_gap_ms) == (2_592e6, 259.2e6, 86.4e6)
+
+
+def test_any_key_can_come_from_the_environment(load):
+    config = load(
+        LEAST + "kafka:\n",
+        STREAM_NB_NAME="churn",
+        STREAM_NB_KAFKA__BOOTSTRAP_SERVERS="[::1]:9092,b:9092",
+        STREAM_NB_KAFKA__INPUT_TOPICS="a, b",
+        STREAM_NB_KAFKA__PROPERTIES__SASL_PASSWORD="[not yaml",
+        STREAM_NB_MODEL__CLASSES='["no", yes]',
+        STREAM_NB_FEATURES__TENURE="categorical",
+        STREAM_NB_LABELS__WAIT="90m",
+        STREAM_NB_PORT="tcp://a-kubernetes-service-link",
+    )
+    assert (config.name, config.input_topics) == ("churn", ["a", "b"])
+    assert config.kafka.bootstrap_servers == "[::1]:9092,b:9092"
+    assert config.kafka.properties["sasl.password"].get_secret_value() == "[not yaml"
+    assert (config.model.classes, config.features) == (["no", "yes"], {"Tenure": "categorical"})
+    assert config.labels.wait_ms == 5_400_000
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "events: this key is required"),
+        ("- a", "is no config"),
+        (LEAST + "modle: {}", "modle: unknown key; did you mean model?"),
+        (LEAST + "model: {treshold: 1}", "model.treshold: unknown key; did you mean threshold?"),
+        (LEAST + "model: {threshold: 0.2}", "model.threshold needs model.positive_class"),
+        (LEAST + "model: {alpha: 2}", "model.alpha applies only with"),
+        (LEAST + "model: {classes: [a, A]}", "model.classes names a class twice"),
+        (LEAST + "model: {classes: [a, b]}\nlabels: {wait: 1d, default: c}", "labels.default"),
+        (LEAST + "labels: {wait: 30}", "labels.wait: write a number and a unit"),
+        (LEAST + "labels: {wait: 0s}", "labels.wait"),
+        (LEAST + "kafka: {start: soon}", "kafka.start"),
+        (LEAST + "kafka: {input_topics: [a], output_topic: a}", "kafka.output_topic"),
+        (LEAST + "name: a b", "name: use up to"),
+        (LEAST + "http: 80", "http: expected indented keys"),
+        (LEAST + "features: {}", "line 3 is not valid YAML: the key 'features' is given twice"),
+        ("events: {label: y}\nfeatures: {x: number}", "features.x: Input should be 'numeric'"),
+        ("events: {label: y}\nfeatures: {y: text}", "features.y is the label"),
+        ("a: " + "[" * 5_000, "not YAML text"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_wrong_config_names_the_key(load, text, message):
+    with pytest.raises(ConfigError) as error:
+        load(text)
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize("value", ["*hunter2", "!hunter2 a", "[hunter2]", '"hunter2', "a: hunter2"])
+def test_a_message_never_quotes_a_secret(load, value):
+    with pytest.raises(ConfigError) as error:
+        load(f"{LEAST}kafka:\n  properties:\n    sasl.password: {value}\n")
+    assert "hunter2" not in str(error.value)
+
+
+def test_a_wrong_config_ends_a_command_with_status_2_and_no_traceback(tmp_path):
+    (tmp_path / "c.yaml").write_text(LEAST + "kafka: {clint: x}")
+    command = [sys.executable, "-m", "stream_nb", "run", "-c", tmp_path / "c.yaml"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "kafka.clint" in done.stderr and "Traceback" not in done.stderr
