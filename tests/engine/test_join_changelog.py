@@ -113,3 +113,14 @@ def test_without_a_journal_nothing_piles_up():
     assert store.table.size < 20_000
     assert len(store.shelf.chunks_until(60, limit=10_000)) < 200
     assert engine.join.changes() == []
+
+
+def test_a_mass_erasure_leaves_the_others_whole():
+    run = service(default="no")
+    run.after_call = run.join.commit
+    run.play([Record(f"c{n}", 0, 1.0, key="tenant") for n in range(9_000)])
+    run.play([Record("kept", 20, 2.0), Record("tenant")])
+    run.play([Record("z", 40, label="yes"), Record("y", 40, 3.0), Record("y", 40, 3.0)])
+    assert (run.outcomes["erased"], run.join.waiting) == (9_000, 2)
+    assert len(compacted(run.log)) < 5
+    assert run.play([Advance(0, 55, True)]).learned == [(2.0, "no")]

@@ -53,8 +53,7 @@ class Store:
             firsts, lengths = np.array(runs).T
             serials = np.repeat(firsts - np.cumsum(lengths) + lengths, lengths)
             serials += np.arange(len(serials))
-            self.table.clear(serials)
-            self.log_done(firsts)
+            self.log_done(self.table.clear(serials))
             if self._log:
                 self._changes.update((changelog.chunk_key(*run), None) for run in runs)
         return len(runs) == _FORGOTTEN_AT_ONCE

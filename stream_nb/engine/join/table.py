@@ -70,13 +70,16 @@ class Table:
             blocks = self._oldest[start // BLOCK : -(-size // BLOCK)]
             np.minimum(blocks, self.times[start:size].min(), out=blocks)
 
-    def clear(self, serials: Ints) -> None:
+    def clear(self, serials: Ints) -> Ints:
+        """Return those that were still here: a block that erasure emptied may have left."""
+        serials = serials[np.isin(serials // BLOCK, self._numbers)]
         order = np.argsort(self._numbers)
         places = order[np.searchsorted(self._numbers, serials // BLOCK, sorter=order)]
         slots = places * BLOCK + serials % BLOCK
         marks = self.marks[slots].astype(np.int64)
         self.marks[slots] = GONE
         self.note(self.size, slots, marks)
+        return serials
 
     def waiting_until(self, cutoff: int) -> Iterator[Ints]:
         """The slots of examples made up to `cutoff`, a block at a time, in order of arrival."""
