@@ -67,6 +67,8 @@ def simulate(seed, customers=6_000, partitions=2):
         if day not in OUTAGE:
             export, backlog = sorted(backlog), []
             feed(export, [b'{"churned":"yes"}'] * len(export), leaves_at[export].tolist())
+            for partition in range(partitions):  # as the service does once it has read them all
+                engine.join.advance(partition, engine.join.newest_label_time(), idle=True)
     engine.close()
     weeks = range(2 * WAIT_DAYS, DAYS - 6, 7)
     ratios = [mean_scores[w : w + 7].mean() / truth[w : w + 7].mean() for w in weeks]

@@ -84,8 +84,9 @@ class ReferenceJoin:
 
     def finish(self):
         times = [time for part in self.partitions.values() for time in part.label_times]
-        for number in sorted(self.partitions) if times else ():
-            self.apply(Advance(number, max(times), idle=True))
+        for part in self.partitions.values() if times else ():
+            part.label_clock, part.idle = max(part.label_clock, *times), True
+        self._fall_due(*self.partitions.values())
 
     def _record(self, part, record):
         if record.x is not None:
@@ -147,14 +148,17 @@ class ReferenceJoin:
         part.examples = [e for e in part.examples if key not in (e.record.id, e.record.key)]
         part.labels = [k for k in part.labels if key not in (k.id, k.key)]
 
-    def _fall_due(self, part):
+    def _due(self, part):
         pairs = zip(part.event_times, part.event_times[1:], strict=False)
         event_clock = max(map(min, pairs), default=-math.inf)
         label_clock, span = min(part.label_clock, part.hold), self.wait + self.grace
         part.horizon = max(part.horizon, min(label_clock, event_clock) - span)
         cutoff = max(part.horizon, label_clock - span) if part.idle else part.horizon
-        due = [e for e in part.examples if e.waiting and e.record.time <= cutoff]
-        for example in sorted(due, key=_rank):
+        return [e for e in part.examples if e.waiting and e.record.time <= cutoff]
+
+    def _fall_due(self, *parts):
+        for example in sorted((e for part in parts for e in self._due(part)), key=_rank):
+            part = self.partitions[example.record.partition]
             if labels := self._labels_for(part, example.record):
                 self._learn(example, labels[-1].label)
             elif self.default is None:

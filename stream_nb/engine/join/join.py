@@ -132,16 +132,19 @@ class LabelJoin:
         self.drop(self._partitions)
 
     def drain(self) -> Plan | None:
-        """Plan to learn examples that are due already. They go before any further record."""
-        plan, room = _plan(0), WORK
-        for part in self._active():
-            if room > 0 and part.begin():
-                before = part.store.table.waiting
-                plan.steps.append((part, part.drain(room, plan.tally)))
-                room -= before - part.store.table.waiting
-                if part.store.clocks.wave is not None:
-                    break
-        return plan if plan.steps else None
+        """Plan to learn examples that are due already. They go before any further record.
+
+        Partitions are merged by rank, or the last one's mix of classes would weigh the most.
+        """
+        parts = [part for part in self._active() if part.begin()]
+        if not parts:
+            return None
+        heads, sorted_to = zip(*(part.upcoming(WORK) for part in parts), strict=True)
+        last = min([*sorted_to, *np.sort(_joined(heads))[WORK - 1 : WORK].tolist()])
+        plan = _plan(0)
+        for part, ranks in zip(parts, heads, strict=True):
+            plan.steps.append((part, part.drain(int((ranks <= last).sum()), plan.tally)))
+        return plan
 
     def plan(self, events: Events, tombstones: list[int], records: Records) -> Plan:
         """Join as many of the records as one call has time for."""
@@ -172,7 +175,7 @@ class LabelJoin:
             earlier.append(unpack(packed, self._layouts.items[layout], self._schema))
         places = np.flatnonzero(sources == MISSING)[np.argsort(layouts, kind="stable")]
         sources[places] = scored + np.arange(len(places))
-        order = np.argsort(after, kind="stable")
+        order = np.lexsort((_joined(step.ranks for step in steps), after))
         codes = labels[order].astype(np.int32)
         return Lessons(after[order], sources[order], codes, list(self.classes), earlier)
 

@@ -17,6 +17,7 @@ class Step(NamedTuple):
     """The examples that a partition gives up during a batch, and the entries that it gains."""
 
     after: Ints  # the position of the record that each example follows, or -1
+    ranks: Ints  # its order among those of all partitions at -1
     labels: Ints
     rows: Ints  # its place among the batch's scored events, or MISSING
     stored: list[tuple[int, bytes]]  # the layout and bytes of each that is MISSING there
@@ -33,6 +34,7 @@ class Partition:
         self._rules = rules
         self._span = rules.wait + rules.grace
         self._wave = np.arange(0)  # the next slots of the wave, in order
+        self._sorted_to = 0
         self._reached, self._ahead = 0, (np.arange(0), store.clocks)  # from `weigh`, for `take`
         self._tidied = NEVER  # the horizon when nothing was left to forget
 
@@ -52,13 +54,19 @@ class Partition:
             self.store.clocks = replace(clocks, wave=self._cutoff())
         return self.active and self.store.clocks.wave is not None
 
-    def drain(self, limit: int, tally: Ints) -> Step:
-        """Give up the next examples of the wave."""
-        cutoff = self.store.clocks.wave
+    def upcoming(self, count: int) -> tuple[Ints, int]:
+        """The ranks of the wave's next examples, and the rank up to which it has been sorted."""
+        cutoff, table = self.store.clocks.wave, self.store.table
         assert cutoff is not None
         if not len(self._wave):
-            self._wave = self.store.table.first_in_rank(cutoff)
-        due, self._wave = self._wave[:limit], self._wave[limit:]
+            self._wave, self._sorted_to = table.first_in_rank(cutoff)
+        return table.ranks(self._wave[:count]), self._sorted_to
+
+    def drain(self, count: int, tally: Ints) -> Step:
+        """Give up the first of the `upcoming` examples."""
+        cutoff = self.store.clocks.wave
+        assert cutoff is not None
+        due, self._wave = self._wave[:count], self._wave[count:]
         step = self._walk(NO_ARRIVALS, np.arange(0), due, np.full(len(due), -1), 0, tally)
         if not len(self._wave) and not self._waiting_until(cutoff):
             self.store.clocks = replace(self.store.clocks, wave=None)
@@ -145,4 +153,5 @@ class Partition:
             self.store.erase(table.serials(erased))
         self.store.log_done(table.serials(slots))
         positions = np.append(arrivals.positions, -1)[lessons.after]
-        return Step(positions, lessons.labels, rows, stored, start, added)
+        ranks = np.where(positions < 0, table.ranks(lessons.slots), 0)
+        return Step(positions, ranks, lessons.labels, rows, stored, start, added)

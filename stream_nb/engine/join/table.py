@@ -91,21 +91,21 @@ class Table:
             if oldest <= cutoff:
                 yield np.flatnonzero(times <= cutoff) + block.start
 
-    def first_in_rank(self, cutoff: int) -> Ints:
-        """The start of those slots' order by `rank`. Memory stays bounded."""
+    def first_in_rank(self, cutoff: int) -> tuple[Ints, int]:
+        """Those slots by `rank`, up to the rank returned with them, so memory stays bounded."""
         parts, count, limit = [np.arange(0)], 0, np.iinfo(np.int64).max
         for slots in self.waiting_until(cutoff):
-            parts.append(slots[self._rank(slots) <= limit])
+            parts.append(slots[self.ranks(slots) <= limit])
             count += len(parts[-1])
             if count > 2 * _SORTED_AT_ONCE:
                 slots = np.concatenate(parts)
-                ranks = self._rank(slots)
+                ranks = self.ranks(slots)
                 limit = np.partition(ranks, _SORTED_AT_ONCE)[_SORTED_AT_ONCE]
                 parts, count = [slots[ranks <= limit]], _SORTED_AT_ONCE
         slots = np.concatenate(parts)
-        return slots[np.argsort(self._rank(slots), kind="stable")]
+        return slots[np.argsort(self.ranks(slots), kind="stable")], int(limit)
 
-    def _rank(self, slots: Ints) -> Ints:
+    def ranks(self, slots: Ints) -> Ints:
         return rank(self.ids[slots], self.times[slots])
 
     def overwrite(
