@@ -267,13 +267,13 @@ tests:
     interval: 1m
     input_series:
       - series: streamnb_predictions_total{model="churn", class="no"}
-        values: 0+100x1500
+        values: 0+100x70
       - series: streamnb_last_learned_timestamp_seconds{model="churn"}
-        values: 0x1500
+        values: "-85200x70" # a day before minute 20
     alert_rule_test:
-      - {alertname: StreamNBLabelsStalled, eval_time: 1400m, exp_alerts: []}
+      - {alertname: StreamNBLabelsStalled, eval_time: 45m, exp_alerts: []}
       - alertname: StreamNBLabelsStalled
-        eval_time: 1490m
+        eval_time: 55m
         exp_alerts:
           - exp_labels: {severity: warning, model: churn}
             exp_annotations:

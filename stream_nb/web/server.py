@@ -46,7 +46,7 @@ class Server:
                 f"cannot listen on {host}:{port}: {error.strerror}; change http.port or http.host"
             ) from None
         address, port = self._listener.server_address[:2]
-        bound = ipaddress.ip_address(address)
+        bound = ipaddress.ip_address(str(address))
         shown = "localhost" if bound.is_unspecified else f"[{host}]" if ":" in host else host
         self.url = f"http://{shown}:{port}"
         self._host, self._on_loopback = host.lower(), bound.is_loopback
@@ -61,14 +61,14 @@ class Server:
         self._listener.server_close()
 
     def _answer(self, path: str, host: str) -> Reply:
-        if self._on_loopback and not self._is_own(host):
-            return Reply(b"use localhost or an IP address\n", status=HTTPStatus.FORBIDDEN)
-        if path == "/metrics":
-            return Reply(generate_latest(self._registry), CONTENT_TYPE_PLAIN_0_0_4)
         if path == "/healthz" or (path == "/readyz" and self._status.ready):
             return Reply(b"ok\n")
         if path == "/readyz":
             return Reply(b"not ready\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
+        if self._on_loopback and not self._is_own(host):
+            return Reply(b"use localhost or an IP address\n", status=HTTPStatus.FORBIDDEN)
+        if path == "/metrics":
+            return Reply(generate_latest(self._registry), CONTENT_TYPE_PLAIN_0_0_4)
         if path not in ("/", "/state.json", "/plotly.min.js"):
             return Reply(b"not found\n", status=HTTPStatus.NOT_FOUND)
         if not self._page_on:

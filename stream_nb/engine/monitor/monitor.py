@@ -14,7 +14,7 @@ from stream_nb.engine.monitor.features import FeatureDrift
 from stream_nb.engine.monitor.figures import Figures, ratio
 from stream_nb.engine.monitor.history import Curve, Pulse, Pulses
 from stream_nb.engine.monitor.quality import STEP, Quality
-from stream_nb.engine.monitor.shift import BLOCK, FIRST_BLOCKS, Drift, MixDrift
+from stream_nb.engine.monitor.shift import BLOCK, FIRST_BLOCKS, Drift, MixDrift, PredictionDrift
 from stream_nb.engine.monitor.slots import Slots
 from stream_nb.engine.monitor.traffic import Counts, Traffic
 from stream_nb.engine.outcome import Judged, Outcome
@@ -75,7 +75,7 @@ class Monitor:
         slots.of(config.model.classes)  # their series start at zero
         self._traffic, self._quality = Traffic(slots), Quality(slots)
         self._features = FeatureDrift(config.feature_schema)
-        self._labels, self._predictions = MixDrift(slots.capacity), MixDrift(slots.capacity)
+        self._labels, self._predictions = MixDrift(slots.capacity), PredictionDrift(slots.capacity)
         self._concept = ConceptDrift()
         self._curve, self._pulses = Curve(), Pulses()
         self._pulses.add(Pulse(time.time(), 0, None))
@@ -134,6 +134,7 @@ class Monitor:
             if closes:
                 event = first + int(events.positions[stop - 1])
                 self._features.close_block(event)
+                self._predictions.note_model(scores.versions[stop - 1], scores.known[stop - 1])
                 self._predictions.close_block(event)
 
     def _record_labels(self, judged: Judged, first: int) -> None:
@@ -167,7 +168,7 @@ def _blocks(done: int, count: int) -> Iterator[tuple[int, int, bool]]:
 
 def warm_up() -> None:
     """Compile and import now what the first batches would otherwise wait for."""
-    config = Config(events=EventsConfig(label="y"), features={"x": "numeric"})
+    config = Config(events=EventsConfig(label="y"), features={"x": "numeric", "t": "text"})
     n = FIRST_BLOCKS * BLOCK
     codes, places, halves = np.zeros(n, np.int32), np.arange(n), np.full((n, 2), 0.5)
     classes = ["a", "b"]

@@ -48,7 +48,7 @@ class Quality:
     def add(self, judged: Judged, start: int, stop: int, mix: Floats) -> list[list[float]]:
         """Tally some rows, which must not cross the end of a stretch, and count labels in `mix`.
 
-        Returns, for each step that ended: its last row, its mean capped loss, and all correct so far.
+        Returns, for each step that ended: its last row, mean capped loss, and all correct so far.
         """
         steps = np.empty(((self.evaluated % STEP + stop - start) // STEP, 3))
         _tally(
@@ -114,7 +114,7 @@ def _rank(p: float) -> int:
     It tells 0.50 from 0.51 and 1e-90 from 1e-100. A float's bits serve as its logarithm.
     """
     halvings = 1022.0 - np.float64(min(p, 1.0 - p)).view(np.int64) * 2.0**-52
-    away = (np.float64(halvings + 0.25).view(np.int64) >> 46) - 1021 * 64
+    away = int(np.float64(halvings + 0.25).view(np.int64) >> 46) - 1021 * 64
     away = max(0, min(away, _RANKS // 2 - 1)) if p > 0 else _RANKS // 2 - 1
     return int(_RANKS // 2 + away if p >= 0.5 else _RANKS // 2 - 1 - away)
 

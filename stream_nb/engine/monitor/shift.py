@@ -10,7 +10,7 @@ from numba import njit
 from stream_nb.model.rows import Floats, Ints
 
 BLOCK = 500  # events in one histogram; the last two are "recent"
-FIRST_BLOCKS = 4  # one to skip or to fit bins on, one of reference, and two recent
+FIRST_BLOCKS = 4  # one to fit bins on, one of reference, and two recent
 REFERENCE = 20_000  # a reference grows to this many events, then stays as it is
 SETTLE = 20_000  # a shift that lasts this many events becomes the new reference
 HOLD_SECONDS = 900  # a busy service settles between two scrapes, so the alarm shows this long
@@ -32,7 +32,7 @@ class Drift(NamedTuple):
 
 
 class Shift:
-    """Watches several streams. Each block brings some histograms, and `owners` has their streams."""
+    """Watches several streams. A block brings some histograms; `owners` has their streams."""
 
     def __init__(self, owners: list[int], bins: int, threshold: float) -> None:
         self._owners, self._threshold = np.array(owners), threshold
@@ -63,6 +63,11 @@ class Shift:
         self._reference[afresh] = 0
         return afresh
 
+    def forget(self) -> None:
+        """Begin a new reference with the next block."""
+        self.blocks[:] = self._reference[:] = self._ages[:] = 0
+        self._scores[:] = np.nan
+
     def drifting(self) -> list[bool]:
         flags: list[bool] = ((self._ages > 0) | (self._held_until > time.time())).tolist()
         return flags
@@ -87,14 +92,26 @@ class MixDrift:
         self.shift = Shift([0], classes, self.THRESHOLD)
         self._counts = np.zeros((1, classes))
         self.mix: Floats = self._counts[0]  # the open block, which the caller adds to
-        self._first = True
 
     def close_block(self, event: int) -> None:
-        if self._first:  # a new model's first scores are no reference
-            self._first = False
+        self.shift.push(self._counts, event)
+
+
+class PredictionDrift(MixDrift):
+    """A young model's scores move as it learns, so they are no reference while it does."""
+
+    MATURE = 200  # examples for each class
+
+    def __init__(self, classes: int) -> None:
+        super().__init__(classes)
+        self._version = 0  # of the model, when the reference began
+
+    def note_model(self, version: int, classes: int) -> None:
+        """Call before closing a block."""
+        if self._version < self.MATURE * classes and version > 1.05 * self._version:
+            self._version = version
             self.mix[:] = 0
-        else:
-            self.shift.push(self._counts, event)
+            self.shift.forget()
 
 
 @njit(cache=True)

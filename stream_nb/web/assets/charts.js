@@ -55,12 +55,13 @@ function alarmMarks(alarms, first, last) {
   const annotations = groups.map((group) => {
     group.sort((a, b) => (b.kind === "feature") - (a.kind === "feature"));
     const [name, ...others] = new Set(group.map(alarmName));
+    const rest = others.length === 1 && groups.length === 1 ? `, ${plain(others[0], 18)}` : ` +${others.length}`;
     const { x } = group[0];
     const along = (x - first) / (last - first);
     return {
       x, yref: "paper", y: 1, yanchor: "bottom", showarrow: false,
       xanchor: along > 0.9 ? "right" : along < 0.1 ? "left" : "center",
-      text: plain(name, 18) + (others.length ? ` +${others.length}` : ""),
+      text: plain(name, 18) + (others.length ? rest : ""),
       hovertext: [name, ...others].map((each) => plain(each)).join("<br>"),
       font: { color: tone(group[0]), size: 12, weight: 700 },
     };

@@ -1,8 +1,9 @@
 // Draws a report once, or polls the service and draws what it sends.
 
 const POLL_MS = 1000;
+const REDRAW_MS = 5000; // of the distributions, which are many charts and change slowly
 const AT_FIRST = 12; // features whose distributions are drawn
-const page = { state: null, limit: AT_FIRST, toggled: new Set(), cards: new Map() };
+const page = { state: null, limit: AT_FIRST, toggled: new Set(), cards: new Map(), redrawAt: 0 };
 
 function show(state) {
   page.state = state;
@@ -16,7 +17,7 @@ function show(state) {
   drawThroughput(state);
   drawConfusion(state);
   drawCalibration(state);
-  showDistributions();
+  if (Date.now() > page.redrawAt) showDistributions();
 }
 
 const isDrawn = (place, name) => place < PALETTE.length !== page.toggled.has(name);
@@ -41,6 +42,7 @@ function showLegend(names) {
 // The most influential features are drawn, in the config's order, so that they keep their places.
 function showDistributions() {
   const { features, drawn_classes } = page.state;
+  page.redrawAt = Date.now() + (drawn_classes.length ? REDRAW_MS : 0);
   showLegend(drawn_classes);
   const wanted = byId("filter").value.toLowerCase();
   const found = features.filter((feature) => feature.name.toLowerCase().includes(wanted));

@@ -50,7 +50,9 @@ function flowVerdict({ service, events, rejected, rejections, pulses }) {
   if (rejected > events / 100) return ["warn", `${percent(rejected / events)} rejected`, detail];
   if (!service) return ["good", `${whole(events)} events read`, detail];
   const rate = recentRate(pulses);
-  if (service.lag > Math.max(1000, 60 * rate)) return ["warn", "Over a minute behind", detail];
+  if (service.lag > Math.max(1000, 5 * rate)) {
+    return rate ? ["warn", `About ${whole(service.lag / rate)} s behind`, detail] : ["bad", "Stalled", detail];
+  }
   return rate ? ["good", "Keeping up", detail] : ["idle", "No events just now", detail];
 }
 
@@ -89,7 +91,7 @@ function showTiles(state) {
   const { baseline, service } = state;
   const tiles = [
     service
-      ? ["Throughput", whole(recentRate(state.pulses)), "events a second"]
+      ? ["Throughput", whole(recentRate(state.pulses)), "records a second"]
       : ["Predictions", whole(state.predictions), `${whole(state.evaluated)} met a label`],
     service
       ? ["Recent accuracy", percent(state.recent_accuracy), `${percent(state.accuracy)} since the start`]

@@ -1,0 +1,104 @@
+import json
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import pytest
+
+from stream_nb.engine.status import Status
+from stream_nb.errors import StreamNBError
+from stream_nb.web.server import Server
+from tests.support.monitored import Monitored
+
+PAGE = ("/", "/state.json", "/plotly.min.js")
+
+
+def serve(status=None, **http):
+    run = Monitored({"x": "numeric"}, http={"port": 0, **http})
+    return closing(Server(run.config, run.monitor, status or Status()))
+
+
+def get(server, path, method="GET", **headers):
+    with closing(HTTPConnection("127.0.0.1", urlsplit(server.url).port)) as connection:
+        connection.request(method, path, headers=headers)
+        reply = connection.getresponse()
+        reply.body = reply.read()
+        return reply
+
+
+def test_health_does_not_wait_for_readiness():
+    status = Status()
+    with serve(status) as server:
+        assert (get(server, "/healthz").status, get(server, "/readyz").status) == (200, 503)
+        status.ready = True
+        assert get(server, "/readyz").status == 200
+        assert b'streamnb_ready{model="stream-nb"} 1.0' in get(server, "/metrics?x=1").body
+
+
+def test_it_only_reads():
+    with serve() as server:
+        assert get(server, "/", "POST").status == 501
+        assert get(server, "/assets/../server.py").status == 404
+        head = get(server, "/healthz", "HEAD")
+        assert (head.status, head.body) == (200, b"")
+
+
+def test_a_port_in_use_is_named():
+    with serve() as server, pytest.raises(StreamNBError, match=r"http\.port"):
+        serve(port=urlsplit(server.url).port)
+
+
+def test_the_port_is_free_after_closing():
+    with serve() as first:
+        get(first, "/healthz")
+    with serve(port=urlsplit(first.url).port) as second:
+        assert get(second, "/healthz").status == 200
+
+
+@pytest.mark.parametrize(
+    ("host", "status_page", "expected"),
+    [
+        ("127.0.0.1", None, 200),
+        ("localhost", None, 200),
+        ("127.0.0.1", False, 404),
+        ("0.0.0.0", None, 404),
+        ("0.0.0.0", True, 200),
+    ],
+)
+def test_the_page_is_on_by_default_only_on_loopback(host, status_page, expected):
+    with serve(host=host, status_page=status_page) as server:
+        assert {get(server, path).status for path in PAGE} == {expected}
+        assert get(server, "/metrics").status == 200
+
+
+@pytest.mark.parametrize(
+    ("host", "expected"),
+    [
+        ("localhost:9108", 200),
+        ("[::1]:9108", 200),
+        ("127.0.0.1", 200),
+        ("rebound.example:9108", 403),
+        ("localhost.example", 403),
+        ("127.0.0.1.example", 403),
+    ],
+)
+def test_loopback_answers_to_its_own_names_alone(host, expected):
+    with serve() as server:
+        assert {get(server, path, Host=host).status for path in (*PAGE, "/metrics")} == {expected}
+
+
+def test_the_page_may_load_nothing_from_elsewhere():
+    with serve() as server:
+        policy = get(server, "/").headers["Content-Security-Policy"]
+    rules = dict(rule.split(" ", 1) for rule in policy.split("; "))
+    assert rules["default-src"] == rules["frame-ancestors"] == "'none'"
+    assert "unsafe" not in rules["script-src"]
+
+
+def test_viewers_share_one_reading_of_the_model(monkeypatch):
+    monkeypatch.setattr("stream_nb.web.page.time.monotonic", lambda: 1.0)
+    readings = []
+    with serve(Status(describe=lambda: readings.append(1) or [])) as server:
+        states = [json.loads(get(server, "/state.json").body) for _ in range(5)]
+    assert len(readings) == 1
+    assert states[-1]["events"] == 0
