@@ -54,7 +54,7 @@ class Figures:
     squared_error_sum: float  # over events and classes
     confusion: Ints  # (actual, predicted)
     bands: Floats  # (class, band, [scores, their sum, those of events of that class])
-    auc: float | None  # the mean of each class against the rest
+    aucs: list[float | None]  # of each class against the rest
     pairs: tuple[float, float]  # compared within stretches of labels: in the right order, all
 
     @property
@@ -68,6 +68,14 @@ class Figures:
     @property
     def brier(self) -> float | None:
         return self._as_brier(self.squared_error_sum)
+
+    @property
+    def auc(self) -> float | None:
+        """Two classes' AUCs differ where one's scores round to 1, so the positive one counts."""
+        if positive := self.positive:
+            return self.aucs[self.classes.index(positive)]
+        known = [auc for auc in self.aucs if auc is not None]
+        return ratio(sum(known), len(known))
 
     @property
     def baseline_accuracy(self) -> float | None:

@@ -83,7 +83,6 @@ class Quality:
         ranks = self._ranks[:size].astype(np.float64)
         pairs = self._past_pairs + _pairs(ranks, self.evaluated % STRETCH).sum(1)
         ordered, compared = _pairs(ranks + self._past_ranks[:size], self.evaluated)
-        aucs = ordered[compared > 0] / compared[compared > 0]
         return Figures(
             classes=classes,
             declared_positive=positive_class,
@@ -93,7 +92,7 @@ class Quality:
             squared_error_sum=float(self._totals[_SQUARED_ERROR]),
             confusion=self._confusion[:size, :size].copy(),
             bands=bands,
-            auc=ratio(aucs.sum(), len(aucs)),
+            aucs=list(map(ratio, ordered, compared)),
             pairs=(float(pairs[0]), float(pairs[1])),
         )
 
