@@ -45,9 +45,9 @@ class Table:
             return Entries(self.ids, self.times, self.marks, self._links, self._heads)
         self._heads = None
         self._heads = np.full(1 << (self.size // _MAX_CHAIN + BLOCK).bit_length(), END, np.int32)
-        entries = self.entries()
+        entries, newest = self.entries(), NEVER
         for place in np.argsort(self._numbers).tolist():
-            link(entries, place * BLOCK, (place + 1) * BLOCK)
+            newest = int(link(entries, place * BLOCK, (place + 1) * BLOCK, newest))
         return entries
 
     def serials(self, slots: Ints) -> Ints:

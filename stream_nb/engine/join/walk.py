@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.engine.join.arrivals import Arrivals
+from stream_nb.engine.join.clocks import FOREVER
 from stream_nb.engine.outcome import LABEL_OUTCOMES
 from stream_nb.model.kernel.jit import entry, step
 from stream_nb.model.rows import MISSING, Codes, Ints
@@ -217,7 +218,7 @@ def _add(table: Entries, who: int, key: int, when: int, mark: int, out: Report) 
         end = slot + 2
         table.ids[slot + 1], table.times[slot + 1], table.marks[slot + 1] = key, when, KEY
     table.ids[slot], table.times[slot], table.marks[slot] = who, when, mark
-    link(table, slot, end)
+    link(table, slot, end, np.int64(FOREVER))
     out.counts[SIZE] = end
     return slot
 
@@ -237,19 +238,25 @@ def _log(slot: Whole, mark: Whole, label: Whole, at: int, out: Report) -> None:
 
 
 @entry
-def link(table: Entries, start: int, end: int) -> None:
-    """Put a run of slots into their chains, each before the others of its time."""
+def link(table: Entries, start: int, end: int, newest: Whole) -> Whole:
+    """Put a run of slots into their chains, each before the others of its time.
+
+    No linked entry is newer than `newest`, which spares a cache miss for each that comes in order.
+    """
     for slot in range(start, end):
         if table.marks[slot] >= WAITING:
             bucket = (table.ids[slot] + (table.marks[slot] >= KEY)) & (len(table.heads) - 1)
             before, after = END, table.heads[bucket]
-            while after != END and table.times[after] > table.times[slot]:
+            newest = max(newest, table.times[slot])
+            in_order = table.times[slot] == newest
+            while not in_order and after != END and table.times[after] > table.times[slot]:
                 before, after = after, table.links[after]
             table.links[slot] = after
             if before == END:
                 table.heads[bucket] = slot
             else:
                 table.links[before] = slot
+    return newest
 
 
 @entry
