@@ -117,8 +117,8 @@ def main() -> None:
     parser.add_argument("--events", type=int, default=1_000_000, help="in each steady stream")
     options = parser.parse_args()
     warm_up()
-    steady(range(options.seeds), options.events, -1.0, "steady, 32% positive")
-    steady(range(options.seeds), options.events, -6.6, "steady, 0.5% positive")
+    steady(range(options.seeds), options.events, -1.0, "steady, 31% positive")
+    steady(range(options.seeds), options.events, -6.6, "steady, 0.4% positive")
     for watched in (*SIGMAS, "concept"):
         change(range(4 * options.seeds), watched)
 

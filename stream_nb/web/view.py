@@ -66,7 +66,7 @@ def _classes(now: Snapshot, features: list[FeatureSummary]) -> list[str]:
     for feature in features:
         names |= feature.spreads or (feature.values[0].shares if feature.values else {})
     if len(names) <= 8:
-        return list(names)
+        return sorted(names)
     return sorted(names, key=lambda name: -now.counts.learned.get(name, 0))
 
 
