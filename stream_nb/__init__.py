@@ -1,1 +1,17 @@
 """A Naive Bayes classifier that runs as a Kafka service and learns as it goes."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from stream_nb.model.classifier import NaiveBayes
+
+__all__ = ["NaiveBayes"]
+
+
+def __getattr__(name: str) -> object:
+    """Load Numba and River only for the classifier, so that commands start at once."""
+    if name == "NaiveBayes":
+        from stream_nb.model.classifier import NaiveBayes
+
+        return NaiveBayes
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

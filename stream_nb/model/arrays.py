@@ -7,11 +7,14 @@ import numpy as np
 
 from stream_nb.model.kernel.counts import SPREAD
 from stream_nb.model.kernel.state import (
+    BANDS,
     NAME_BYTES,
     SCALARS,
     Array,
     Moments,
+    Pairs,
     Plan,
+    Recent,
     Row,
     State,
     Tables,
@@ -24,51 +27,79 @@ from stream_nb.model.rows import Schema
 from stream_nb.model.settings import Settings
 
 FIRST_ROOM = 16
+RECENT = 1_024
 
 
 def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
     """The state of a model that has seen no class."""
     lanes, numbers = 2 * len(layout.pieces), 2 * len(layout.numeric)
-    reasons = len(layout.names)
+    values, reasons = layout.discrete.stop, layout.pairs.stop
+    places, pairs = RECENT if layout.adaptive else 0, len(layout.pairs)
     plan = Plan(
         adaptive=layout.adaptive,
         alpha=float(settings.alpha),
         var_smoothing=float(settings.var_smoothing),
         positive=-1,
         threshold=float(settings.threshold),
+        texts=len(layout.text),
         columns=layout.columns,
-        binary=np.array([schema.kinds[layout.names[f]] == "binary" for f in layout.discrete], bool),
+        binary=layout.binary(schema),
         sources=np.array([piece.source for piece in layout.pieces], np.int32).repeat(2),
         priors=np.zeros(0),
         word_characters=_word_characters() if layout.text else np.zeros(0, bool),
     )
     tally = Tally(
-        np.zeros(1, SCALARS), np.ones(2), np.zeros(0, np.int64), np.zeros((0, 2)), np.zeros(reasons)
+        scalars=np.zeros(1, SCALARS),
+        unit=np.ones(2),
+        examples=np.zeros(0, np.int64),
+        mass=np.zeros((0, 2)),
+        trained=np.zeros(0),
+        influence=np.zeros(reasons),
     )
+    tally.scalars["pace"] = 1
     weights = Weights(
-        value=np.array(layout.first_weights(), np.float32),
+        value=layout.first_weights(),
         energy=np.ones(lanes, np.float32),
-        rate=np.array(layout.rates(), np.float32),
+        rate=layout.rates(1),
+        own=np.zeros((0, lanes), np.float32),
+        own_energy=np.ones((0, lanes), np.float32),
         bias=np.zeros(0),
         bias_energy=np.ones(0),
     )
+    recent = Recent(
+        values=np.full((places, values), np.nan),
+        labels=np.zeros(places, np.int64),
+        units=np.zeros((places, 2)),
+        probabilities=np.zeros((places, 0), np.float32),
+        held=np.zeros(0, np.int64),
+    )
     row = Row(
+        values=np.zeros(values),
         numbers=np.zeros(numbers),
         keys=np.zeros(len(layout.cells), np.int64),
         entries=np.zeros(len(layout.cells), np.int64),
-        word_ends=np.zeros(len(layout.text) + 1, np.int64),
+        word_ends=np.zeros(len(layout.tables) - len(layout.cells) + 1, np.int64),
         words=np.zeros((0, 4), np.int64),
         evidence=np.zeros((0, lanes), np.float32),
         lanes=np.zeros(lanes, np.float32),
-        by_class=np.zeros((0, 4)),
+        by_class=np.zeros((0, 2)),
+        pair_totals=np.zeros((pairs, 2)),
         likelihoods=np.zeros((0, len(layout.names))),
         scores=np.zeros(0),
         probabilities=np.zeros(0),
         parts=np.zeros(reasons),
+        saved=np.zeros((3, numbers)),
     )
-    moments = Moments(*np.zeros((3, 1, numbers)))
-    tables = empty_tables(layout.caps, [FIRST_ROOM] * len(layout.tables), 0)
-    return State(plan, tally, moments, tables, weights, row)
+    return State(
+        plan,
+        tally,
+        Moments(*np.zeros((3, 1, numbers))),
+        empty_tables(layout.caps, [FIRST_ROOM] * len(layout.tables), 0),
+        weights,
+        recent,
+        Pairs(np.full((pairs, 2), -1), np.zeros((pairs, 2, BANDS)), np.zeros(pairs, np.int64)),
+        row,
+    )
 
 
 def empty_tables(caps: Array, rooms: list[int], classes: int) -> Tables:
@@ -89,7 +120,7 @@ def empty_tables(caps: Array, rooms: list[int], classes: int) -> Tables:
 
 def with_classes(state: State, classes: list[str], settings: Settings) -> State:
     """Make room for `classes`, which begin with those that `state` has."""
-    plan, tally, moments, tables, weights, row = state
+    plan, tally, moments, tables, weights, recent, pairs, row = state
     more = len(classes) - len(tally.examples)
 
     def widen(array: Array, axis: int = 0, fill: float = 0) -> Array:
@@ -105,10 +136,19 @@ def with_classes(state: State, classes: list[str], settings: Settings) -> State:
     scratch = ("evidence", "by_class", "likelihoods", "scores", "probabilities")
     return State(
         plan,
-        tally._replace(examples=widen(tally.examples), mass=widen(tally.mass)),
+        tally._replace(
+            examples=widen(tally.examples), mass=widen(tally.mass), trained=widen(tally.trained)
+        ),
         Moments(*map(widen, moments)),
         tables._replace(totals=widen(tables.totals, 1), counts=widen(tables.counts, 1)),
-        weights._replace(bias=widen(weights.bias), bias_energy=widen(weights.bias_energy, fill=1)),
+        weights._replace(
+            own=widen(weights.own),
+            own_energy=widen(weights.own_energy, fill=1),
+            bias=widen(weights.bias),
+            bias_energy=widen(weights.bias_energy, fill=1),
+        ),
+        recent._replace(probabilities=widen(recent.probabilities, 1), held=widen(recent.held)),
+        pairs,
         row._replace(**{name: widen(getattr(row, name)) for name in scratch}),
     )
 

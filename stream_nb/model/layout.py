@@ -5,25 +5,31 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_nb.model.kernel.state import SHORT, Array
 from stream_nb.model.rows import Schema
 from stream_nb.model.settings import Settings
 
 MAX_BINS = 1_000
+PAIRS = 12
+RATE = 0.2
+SHORT_RATE = 0.7  # of the long memory's
+# The long memory's first weights. Those of the short memory start at 0.
+TEXT_WEIGHTS = {"words": 1.0, "words_sum": 0.0, "shapes": 0.7, "shapes_sum": 0.0}
+SHARED_WEIGHTS = {"values": 1.0, "octaves": 0.2, "eighths": 0.2, "curve": 0.6, "pair": 0.0}
 
 
 class Part(NamedTuple):
-    """A table or a piece of evidence."""
+    """A table, or a piece of evidence."""
 
-    source: int  # the feature that it belongs to, or -1
+    source: int  # a feature, or a pair numbered after the features; -1 for the prior
     role: str
 
 
 class Layout:
     """Features are sorted by type and then by name, so that their given order changes nothing.
 
-    Tables: one for each discrete feature, two of bins for each numeric one, one for each text.
-    Pieces of evidence, two lanes each: the prior, the tables with one key a row, the numeric
-    features' curves, and two for each text.
+    Tables: first the `cells`, which take one key a row (categories, bins, pairs), then the texts'.
+    Pieces of evidence, two lanes each: the prior, the cells, the numbers' curves, the texts.
     """
 
     def __init__(self, schema: Schema, settings: Settings) -> None:
@@ -33,29 +39,42 @@ class Layout:
             [c for group in groups for c in sorted(range(len(group)), key=group.__getitem__)],
             np.uint32,
         )
+        self.adaptive = settings.mode == "adaptive"
         self.numeric = range(len(schema.numeric))
         self.discrete = range(self.numeric.stop, self.numeric.stop + len(schema.discrete))
         self.text = range(self.discrete.stop, len(self.names))
-        self.adaptive = settings.mode == "adaptive"
+        pairs = PAIRS if self.adaptive and self.discrete.stop > 1 else 0
+        self.pairs = range(self.text.stop, self.text.stop + pairs)
 
+        bins = ("octaves", "eighths") if self.adaptive else ()
         self.cells = [Part(f, "values") for f in self.discrete]
-        if self.adaptive:
-            self.cells += [Part(f, role) for f in self.numeric for role in ("octaves", "eighths")]
-        self.tables = self.cells + [Part(f, "words") for f in self.text]
+        self.cells += [Part(f, role) for f in self.numeric for role in bins]
+        self.cells += [Part(p, "pair") for p in self.pairs]
+        bags = ("words", "shapes") if self.adaptive else ("words",)
+        self.tables = self.cells + [Part(f, role) for f in self.text for role in bags]
         caps = {"values": settings.max_categories, "words": settings.max_words}
         self.caps = np.array([caps.get(part.role, MAX_BINS) for part in self.tables], np.int64)
+        self.caps[: len(self.discrete)][self.binary(schema)] = MAX_BINS
 
         self.pieces: list[Part] = []
         if self.adaptive:
             self.pieces = [Part(-1, "prior"), *self.cells]
             self.pieces += [Part(f, "curve") for f in self.numeric]
-            self.pieces += [Part(f, role) for f in self.text for role in ("words", "word_sum")]
+            self.pieces += [Part(f, role) for f in self.text for role in TEXT_WEIGHTS]
+        self._share = 1 / math.sqrt(max(1, self.discrete.stop))  # features repeat one another
 
-    def first_weights(self) -> list[float]:
-        w = 1 / math.sqrt(max(1, self.text.start))
-        first = {"prior": 1, "values": w, "octaves": 0.2 * w, "eighths": 0.2 * w}
-        first |= {"curve": 0.6 * w, "words": 1, "word_sum": 0}
-        return [weight for piece in self.pieces for weight in (first[piece.role], 0)]
+    def binary(self, schema: Schema) -> Array:
+        return np.array([schema.kinds[self.names[f]] == "binary" for f in self.discrete], bool)
 
-    def rates(self) -> list[float]:
-        return [0.25 / math.sqrt(max(1, self.text.start))] * (2 * len(self.pieces))
+    def first_weights(self) -> Array:
+        first = {role: weight * self._share for role, weight in SHARED_WEIGHTS.items()}
+        first |= {"prior": 1.0, **TEXT_WEIGHTS}
+        return np.array([(first[piece.role], 0) for piece in self.pieces], np.float32).ravel()
+
+    def rates(self, pace: float) -> Array:
+        """Step sizes. The short memory and pairs learn single examples by heart most readily."""
+        rates = np.full(2 * len(self.pieces), RATE * self._share * pace, np.float32)
+        rates[SHORT::2] *= SHORT_RATE * pace
+        end = 2 + 2 * len(self.cells)
+        rates[end - 2 * len(self.pairs) : end : 2] *= math.sqrt(pace)
+        return rates

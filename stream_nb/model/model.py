@@ -1,14 +1,17 @@
 """The model as the rest of the package sees it: examples in, scores out."""
 
+from typing import Any
+
 import numpy as np
 
 from stream_nb.model import arrays, upkeep
-from stream_nb.model.kernel.counts import index
+from stream_nb.model.kernel.reading import SHAPES
 from stream_nb.model.kernel.state import Answers, Batch
 from stream_nb.model.kernel.walk import walk
 from stream_nb.model.layout import Layout
-from stream_nb.model.names import fold
-from stream_nb.model.rows import MISSING, Codes, Examples, Mask, Rows, Schema, recode
+from stream_nb.model.names import Scalar, fold
+from stream_nb.model.review import review
+from stream_nb.model.rows import MISSING, Codes, Examples, Ints, Mask, Rows, Schema, recode
 from stream_nb.model.scores import Reasons, Scores
 from stream_nb.model.settings import Settings
 from stream_nb.model.summary import FeatureSummary, summarise
@@ -23,6 +26,7 @@ class Model:
         self.schema = schema
         self.settings = settings
         self.classes: list[str] = []  # in the order in which they were first learned
+        self.class_values: dict[str, Scalar] = {}  # by name: a class as Python gave it
         self.layout = Layout(schema, settings)
         self.state = arrays.empty_state(schema, settings, self.layout)
         self._class_numbers: dict[str, int] = {}  # by folded name
@@ -46,8 +50,8 @@ class Model:
             scored, places = int(np.count_nonzero(score)), np.where(score, score.cumsum() - 1, -1)
         batch = self.batch(examples.rows, self._labels(examples), places)
         answers = self.answers(scored, reasons)
-        self.walk(batch, answers)
-        explained = self._reasons(batch, answers) if reasons else None
+        names = self.walk(batch, answers)
+        explained = self._reasons(batch, answers, names) if reasons else None
         return Scores(list(self.classes), *answers[:4], explained)
 
     def learn(self, examples: Examples) -> None:
@@ -66,7 +70,7 @@ class Model:
         }
 
     def add_classes(self, names: list[str]) -> None:
-        """Make room for those of `names` that are new. The next examples must teach them in order."""
+        """Make room for those of `names` that are new, which must then be taught in that order."""
         declared = {fold(name): name for name in self.settings.classes}
         for name in names:
             if fold(name) not in self._class_numbers:
@@ -74,15 +78,16 @@ class Model:
                 self.classes.append(declared.get(fold(name), name))
         self.state = arrays.with_classes(self.state, self.classes, self.settings)
 
-    def batch(self, rows: Rows, labels: Codes, places: Codes) -> Batch:
+    def batch(self, rows: Rows, labels: Codes, places: Ints) -> Batch:
         strings = [text.lower() for text in rows.texts.ravel().tolist()] + rows.values
         encoded = [string.encode(errors="surrogatepass") for string in strings]
         ends = np.zeros(len(encoded) + 1, np.int64)
         np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)), out=ends[1:])
         if rows.texts.size:
             longest = np.diff(ends[: rows.texts.size + 1 : rows.texts.shape[1]]).max()
-            if len(self.state.row.words) < longest // 2:  # a word takes two bytes at least
-                row = self.state.row._replace(words=np.empty((longest // 2, 4), np.int64))
+            room = longest // 2 + SHAPES * rows.texts.shape[1]  # a word takes two bytes or more
+            if len(self.state.row.words) < room:
+                row = self.state.row._replace(words=np.empty((room, 4), np.int64))
                 self.state = self.state._replace(row=row)
         utf8 = np.frombuffer(b"".join(encoded), np.uint8)
         keys = np.zeros(len(rows.values), np.int64)
@@ -100,12 +105,29 @@ class Model:
             words=np.zeros((n, reasons, WORDS_NAMED if self.schema.text else 0, 2), np.int64),
         )
 
-    def walk(self, batch: Batch, answers: Answers) -> None:
-        done = 0
+    def walk(self, batch: Batch, answers: Answers) -> list[str]:
+        """Fill `answers`, stopping for upkeep when the kernel asks. Returns the reasons' names."""
+        names, done = self.layout.names, 0
         while done < len(batch.labels):
-            done = walk(self.state, batch, answers, done)
-            if self.state.tally.scalars["crowded"][0]:
+            start, done = done, walk(self.state, batch, answers, done)
+            if answers.sources.size and self.layout.pairs:
+                names = self._name_pairs(names, answers, batch.places[start:done])
+            if self.state.tally.scalars["halted"][0]:
                 self.state = upkeep.tidy(self.state)
+                if self.layout.adaptive:
+                    self.state = review(self.state, self.layout)
+        return names
+
+    def _name_pairs(self, names: list[str], answers: Answers, places: Ints) -> list[str]:
+        """Give the pairs in these answers numbers of their own: upkeep may replace a pair."""
+        features, places = self.layout.names, places[places >= 0]
+        pairs = [
+            f"{features[a]} \u00d7 {features[b]}" for a, b in self.state.pairs.features.tolist()
+        ]
+        if len(places):
+            sources = answers.sources[places[0] : places[-1] + 1]
+            sources[sources >= len(features)] += len(names) - len(features)
+        return names + pairs
 
     def _labels(self, examples: Examples) -> Codes:
         """Each row's class number, registering new classes in the order of their first rows."""
@@ -121,7 +143,7 @@ class Model:
                 self.add_classes(list(new.values())[:room])
         return recode(examples.labels, [self._class_numbers.get(name, MISSING) for name in folded])
 
-    def _reasons(self, batch: Batch, answers: Answers) -> Reasons:
+    def _reasons(self, batch: Batch, answers: Answers, names: list[str]) -> Reasons:
         words = {}
         if self.schema.text:
             text, utf8 = self.layout.text, batch.utf8.data
@@ -131,18 +153,19 @@ class Model:
             spans = answers.words[rows, ranks].tolist()
             for row, rank, found in zip(rows.tolist(), ranks.tolist(), spans, strict=True):
                 words[row, rank] = [str(utf8[a:b], "utf-8") for a, b in found if b]
-        return Reasons(self.layout.names, answers.sources, answers.log_odds, answers.base, words)
+        return Reasons(names, answers.sources, answers.log_odds, answers.base, words)
 
 
 def warm_up() -> None:
     """Compile the kernel, or load it from the cache."""
-    schema = Schema({"x": "categorical"})
-    model = Model(schema, Settings())
-    model.run(Examples(Rows.blank(schema, 1), np.zeros(1, np.int32), ["a"]))
-    index(model.state.tables, 0)
+    schema = Schema({"x": "numeric", "y": "numeric"})
+    labels = np.repeat(np.array([0, 1], np.int32), 100)  # a burst, so that every chore is done
+    rows = Rows.blank(schema, len(labels))
+    rows.numbers[:] = np.arange(len(labels))[:, None]
+    Model(schema, Settings()).run(Examples(rows, labels, ["a", "b"]))
 
 
 def is_compiled() -> bool:
     """Whether `warm_up` will be quick."""
-    cache = walk._cache  # type: ignore[attr-defined]
-    return bool(walk.signatures or cache._cache_file._load_index())  # type: ignore[attr-defined]
+    compiled: Any = walk
+    return bool(compiled.signatures or compiled._cache._cache_file._load_index())

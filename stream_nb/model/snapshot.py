@@ -1,77 +1,80 @@
-"""A model as bytes."""
-
-import dataclasses
+"""A model as bytes: a frame around MessagePack."""
 
 import msgspec
-import numpy as np
 
 from stream_nb.errors import ConfigError, FormatError
-from stream_nb.model import arrays, upkeep
+from stream_nb.model import statistics
 from stream_nb.model.framing import Frame
-from stream_nb.model.kernel.counts import index
 from stream_nb.model.model import Model
-from stream_nb.model.rows import Schema
+from stream_nb.model.names import Scalar, fold
+from stream_nb.model.rows import Kind, Schema
 from stream_nb.model.settings import Settings
 
 FRAME = Frame("snapshot", b"SNBM", 1)
 
 
-def _views(model):
-    s, layout = model.state, model.layout
-    names = [*layout.names, ""]
-    views = {f"|{n}": getattr(s.tally, n) for n in ("unit", "examples", "mass")}
-    for n in ("version", "known", "run_class", "run_surprise", "run_step"):
-        views[f"|{n}"] = s.tally.scalars[n]
-    views["|bias"], views["|bias_energy"] = s.weights.bias, s.weights.bias_energy
-    for f, name in enumerate(layout.names):
-        views[f"{name}|influence"] = s.tally.influence[f : f + 1]
-    for f in layout.numeric:
-        for n, a in s.moments._asdict().items():
-            views[f"{names[f]}|{n}"] = a[:, 2 * f : 2 * f + 2]
-    for p, (f, role) in enumerate(layout.pieces):
-        views[f"{names[f]}|{role}.weight"] = s.weights.value[2 * p : 2 * p + 2]
-        views[f"{names[f]}|{role}.energy"] = s.weights.energy[2 * p : 2 * p + 2]
-    for t, (f, role) in enumerate(layout.tables):
-        for n in ("keys", "names", "counts"):
-            views[f"{names[f]}|{role}.{n}"] = getattr(s.tables, n)[upkeep.entries_of(s.tables, t)]
-        for n in ("totals", "evicted"):
-            views[f"{names[f]}|{role}.{n}"] = getattr(s.tables, n)[t : t + 1]
-    return views
+class Snapshot(msgspec.Struct):
+    kinds: dict[str, Kind]
+    settings: Settings
+    classes: list[str]  # the order of every statistic's class axis
+    class_values: dict[str, Scalar]
+    statistics: statistics.Statistics
 
 
 def dumps(model: Model) -> bytes:
-    views = {name: view.tobytes() for name, view in _views(model).items()}
-    body = (model.schema.kinds, dataclasses.asdict(model.settings), model.classes, views)
-    return FRAME.seal(msgspec.msgpack.encode(body))
+    return FRAME.seal(msgspec.msgpack.encode(_snapshot(model)))
 
 
 def loads(data: bytes, schema: Schema | None = None, settings: Settings | None = None) -> Model:
+    """Open a snapshot, by default with the features and settings that it was saved with.
+
+    Features match by name: a new one starts empty, and one that `schema` lacks is dropped.
+    """
+    body = FRAME.open(data)
     try:
-        kinds, stored, classes, views = msgspec.msgpack.decode(
-            FRAME.open(data), type=tuple[dict[str, str], Settings, list[str], dict[str, bytes]]
-        )
-    except msgspec.DecodeError as error:
+        stored = msgspec.msgpack.decode(body, type=Snapshot)
+        _check_sense(stored, len(body))
+        return _model(stored, schema or Schema(stored.kinds), settings or stored.settings)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise FormatError(f"the snapshot is damaged: {error}") from None
-    model = Model(schema or Schema(kinds), settings or stored)
-    if model.settings.mode != stored.mode:
+
+
+def with_features(model: Model, schema: Schema) -> Model:
+    """What saving `model` and opening it with `schema` gives."""
+    return _model(_snapshot(model), schema, model.settings)
+
+
+def _snapshot(model: Model) -> Snapshot:
+    found = statistics.extract(model.state, model.layout)
+    return Snapshot(model.schema.kinds, model.settings, model.classes, model.class_values, found)
+
+
+def _model(stored: Snapshot, schema: Schema, settings: Settings) -> Model:
+    if settings.mode != stored.settings.mode:
         raise ConfigError(
-            f"model.mode is {model.settings.mode}, but the stored model is {stored.mode}"
+            f"model.mode is {settings.mode}, but the stored model is {stored.settings.mode}, and "
+            "the two keep different statistics; set it back, or start a model under a new name"
         )
-    for name, kind in model.schema.kinds.items():
-        if kinds.get(name, kind) != kind:
+    for name, kind in schema.kinds.items():
+        if stored.kinds.get(name, kind) != kind:
             raise ConfigError(
-                f"features.{name} is {kind}, but the stored model has it as {kinds[name]}"
+                f"features.{name} is {kind}, but the stored model learned it as "
+                f"{stored.kinds[name]}; set it back, or start a model under a new name"
             )
-    model.add_classes(classes)
-    layout = model.layout
-    held = [len(views.get(f"{layout.names[f]}|{role}.keys", b"")) // 8 for f, role in layout.tables]
-    tables = arrays.empty_tables(layout.caps, [upkeep.room_for(n) for n in held], len(classes))
-    tables.held[:] = held
-    model.state = model.state._replace(tables=tables)
-    for name, view in _views(model).items():
-        if name in views:
-            view[...] = np.frombuffer(views[name], view.dtype).reshape(view.shape)
-    for table in range(len(held)):
-        index(tables, table)
-    model.state = upkeep.tidy(model.state)
+    model = Model(schema, settings)
+    model.add_classes(stored.classes)
+    model.class_values = stored.class_values
+    model.state = statistics.restore(model.state, model.layout, stored.statistics)
     return model
+
+
+def _check_sense(stored: Snapshot, size: int) -> None:
+    classes = stored.classes
+    stored.settings.check()
+    if stored.kinds.keys() != stored.statistics.features.keys():
+        raise ValueError("its features and their statistics differ")
+    # Room is made for each class of each feature, which must not dwarf the bytes that ask for it.
+    if 8 * len(classes) * (len(stored.kinds) + 1) > size or len(set(map(fold, classes))) < len(
+        classes
+    ):
+        raise ValueError("its classes repeat, or lack statistics")

@@ -34,7 +34,7 @@ class Value:
 class FeatureSummary:
     name: str
     kind: Kind
-    influence: float  # the mean size of its log odds in recent examples
+    influence: float  # the mean size of its log odds in recent examples, with half of its pairs'
     spreads: dict[str, Spread] = field(default_factory=dict)  # numeric: by class
     values: list[Value] = field(default_factory=list)  # other kinds: the commonest, in order
 
@@ -44,9 +44,12 @@ def summarise(
 ) -> list[FeatureSummary]:
     """One summary for each feature, in the schema's order."""
     tables = {part: table for table, part in enumerate(layout.tables)}
+    influences = state.tally.influence[: len(layout.names)].copy()
+    for pair, features in zip(layout.pairs, state.pairs.features, strict=True):
+        influences[features[features >= 0]] += state.tally.influence[pair] / 2
     summaries = {}
     for f, name in enumerate(layout.names):
-        kind, influence = schema.kinds[name], float(state.tally.influence[f])
+        kind, influence = schema.kinds[name], float(influences[f])
         if kind == "numeric":
             summaries[name] = FeatureSummary(name, kind, influence, _spreads(state, f, classes))
         else:

@@ -16,8 +16,8 @@ def tidy(state: State) -> State:
     needed[len(state.row.keys) :] += np.diff(state.row.word_ends)
     for memory in np.flatnonzero(state.tally.unit > MAX_UNIT).tolist():
         _rescale(state, memory)
-    state.tally.scalars["crowded"] = False
-    return state._replace(tables=_grown(tables, needed))
+    state.tally.scalars["halted"] = False
+    return state._replace(tables=grown_tables(tables, needed))
 
 
 def room_for(entries: int) -> int:
@@ -61,7 +61,7 @@ def _largest(values: Array, n: int) -> Array:
     return np.flatnonzero(chosen)
 
 
-def _grown(tables: Tables, needed: Array) -> Tables:
+def grown_tables(tables: Tables, needed: Array) -> Tables:
     rooms = np.diff(tables.start)
     short = np.flatnonzero(needed > rooms).tolist()
     if not short:
@@ -90,7 +90,16 @@ def _grown(tables: Tables, needed: Array) -> Tables:
 
 
 def _rescale(state: State, memory: int) -> None:
-    _, tally, moments, tables, *_ = state
-    for array in (tally.mass, moments.count, moments.squares, tables.totals, tables.counts):
+    _, tally, moments, tables, _, recent, *_ = state
+    for array in (
+        tally.mass,
+        moments.count,
+        moments.squares,
+        tables.totals,
+        tables.counts,
+        recent.units,
+    ):
         array[..., memory::2] /= tally.unit[memory]
+    if memory == LONG:
+        tally.trained[:] /= tally.unit[LONG]
     tally.unit[memory] = 1

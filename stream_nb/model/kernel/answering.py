@@ -5,7 +5,17 @@ import math
 from stream_nb.model.kernel.evidence import WORD_PRIOR, word_scale
 from stream_nb.model.kernel.jit import clip, step
 from stream_nb.model.kernel.reading import ENTRY, FIRST, LAST
-from stream_nb.model.kernel.state import LONG, Answers, Array, Plan, Row, Tables, Tally, Weights
+from stream_nb.model.kernel.state import (
+    LONG,
+    Answers,
+    Array,
+    Pairs,
+    Plan,
+    Row,
+    Tables,
+    Tally,
+    Weights,
+)
 
 MAX_ODDS = 700.0  # in logs; beyond it a probability would be 0, and its log odds infinite
 MAX_PART = 1e4  # keeps the sum of a row's reasons exact
@@ -52,8 +62,9 @@ def split_odds(plan: Plan, weights: Weights, row: Row, a: int, b: int) -> None:
     if plan.adaptive:
         for j in range(len(plan.sources)):
             if plan.sources[j] >= 0:
-                gap = row.evidence[a, j] - row.evidence[b, j]
-                parts[plan.sources[j]] += weights.value[j] * gap
+                for_a = (weights.value[j] + weights.own[a, j]) * row.evidence[a, j]
+                for_b = (weights.value[j] + weights.own[b, j]) * row.evidence[b, j]
+                parts[plan.sources[j]] += for_a - for_b
     else:
         for f in range(len(plan.columns)):
             parts[f] = row.likelihoods[a, f] - row.likelihoods[b, f]
@@ -61,6 +72,17 @@ def split_odds(plan: Plan, weights: Weights, row: Row, a: int, b: int) -> None:
     scale = MAX_ODDS / max(abs(row.scores[a] - row.scores[b]), MAX_ODDS)
     for source in range(len(parts)):
         parts[source] = clip(parts[source] * scale, MAX_PART)
+
+
+@step
+def merge_twins(pairs: Pairs, row: Row) -> None:
+    """Two grids over the same two features make one reason."""
+    parts = row.parts[len(row.parts) - len(pairs.born) :]
+    for p in range(len(parts)):
+        for q in range(p):
+            a, b = pairs.features[p], pairs.features[q]
+            if a[0] == b[0] and a[1] == b[1]:
+                parts[q], parts[p] = parts[q] + parts[p], 0.0
 
 
 @step
@@ -85,19 +107,19 @@ def name_words(
     plan: Plan, tally: Tally, tables: Tables, row: Row, f: int, a: int, b: int, spans: Array
 ) -> None:
     """Fill `spans` with the words of text feature f that speak most for class a against b."""
-    table, known = len(row.keys) + f, tally.scalars[0]["known"]
+    t = 2 * f if plan.adaptive else f
+    table, known = len(row.keys) + t, tally.scalars[0]["known"]
     if plan.adaptive:
-        prior = WORD_PRIOR * known
         scale_a = word_scale(tally, tables, table, a, LONG, known)
         scale_b = word_scale(tally, tables, table, b, LONG, known)
-        prior_a = prior_b = prior
+        prior_a = prior_b = WORD_PRIOR * known
     else:
         scale_a = 1 / (tables.totals[table, a, LONG] + plan.alpha * tables.held[table] + 1e-9)
         scale_b = 1 / (tables.totals[table, b, LONG] + plan.alpha * tables.held[table] + 1e-9)
         prior_a, prior_b = (plan.alpha + 1e-9) * scale_a, (plan.alpha + 1e-9) * scale_b
     for rank in range(len(spans)):
         best, strongest = -1, 1.0
-        for w in range(row.word_ends[f], row.word_ends[f + 1]):
+        for w in range(row.word_ends[t], row.word_ends[t + 1]):
             found = row.words[w, ENTRY]
             if found >= 0 and tables.stamps[found] != -tally.scalars[0]["stamp"]:
                 ratio = tables.counts[found, a, LONG] * scale_a + prior_a
@@ -107,3 +129,23 @@ def name_words(
         if best >= 0:
             tables.stamps[row.words[best, ENTRY]] = -tally.scalars[0]["stamp"]  # name it once
             spans[rank, 0], spans[rank, 1] = row.words[best, FIRST], row.words[best, LAST]
+
+
+@step
+def explain(
+    plan: Plan, tally: Tally, tables: Tables, row: Row, answers: Answers, place: int, a: int, b: int
+) -> None:
+    name_reasons(row, answers, place, a, b)
+    for r in range(answers.sources.shape[1]):
+        f = answers.sources[place, r] - len(row.values)
+        if 0 <= f < plan.texts:
+            ahead, behind = (a, b) if answers.log_odds[place, r] > 0 else (b, a)
+            name_words(plan, tally, tables, row, f, ahead, behind, answers.words[place, r])
+
+
+@step
+def note_influence(tally: Tally, row: Row) -> None:
+    share = max(1 / tally.scalars[0]["version"], 1 / 64)
+    for source in range(len(row.parts)):
+        size = min(abs(row.parts[source]), 20.0)
+        tally.influence[source] += share * (size - tally.influence[source])

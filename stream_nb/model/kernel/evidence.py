@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
-from stream_nb.model.kernel.jit import clip, fast_log, step
+from stream_nb.model.kernel.jit import clip, dot, fast_log, step
 from stream_nb.model.kernel.reading import ENTRY
-from stream_nb.model.kernel.state import LONG, SHORT, Moments, Row, Tables, Tally
+from stream_nb.model.kernel.state import LONG, SHORT, Moments, Row, Tables, Tally, Weights
 
 LIMIT = 4.0  # of one lane's evidence, so that no single value can settle a score
-CELL_PRIOR = 2.0  # imagined examples of each class in every category and bin
+CELL_PRIOR = 1.5  # imagined examples of each class in every category and bin
 WORD_PRIOR = 0.3
+
+Omitted = tuple[int, float, float]  # an example to leave out: its class, and its two weights
 
 
 @step
@@ -28,18 +30,54 @@ def priors(tally: Tally, row: Row, known: int) -> None:
 
 
 @step
-def cells(tables: Tables, row: Row, known: int) -> None:
+def cells(tables: Tables, row: Row, n: int, known: int, without: Omitted) -> None:
+    """The first n tables: categories and bins."""
     for k in range(known):
         out = row.evidence[k, 2:]
         long, short = row.by_class[k, LONG], row.by_class[k, SHORT]
-        for table in range(len(row.entries)):
+        less = without[1:] if k == without[0] else (0.0, 0.0)
+        for table in range(n):
             found = row.entries[table]
             a = b = CELL_PRIOR * known
             if found >= 0:
-                a += tables.counts[np.uint64(found), k, LONG] * long
-                b += tables.counts[np.uint64(found), k, SHORT] * short
+                a += max(tables.counts[np.uint64(found), k, LONG] - less[LONG], 0.0) * long
+                b += max(tables.counts[np.uint64(found), k, SHORT] - less[SHORT], 0.0) * short
             out[2 * table + LONG] = a
             out[2 * table + SHORT] = b
+
+
+@step
+def pair_cells(
+    tally: Tally, tables: Tables, row: Row, first: int, known: int, without: Omitted
+) -> None:
+    """As `cells`, but a pair is younger than the model, so its table has priors of its own."""
+    long, short, totals = tally.unit[LONG], tally.unit[SHORT], tables.totals[first:]
+    entries, sums = row.entries[first:], row.pair_totals
+    for p in range(len(entries)):
+        sums[p, LONG], sums[p, SHORT] = 0.5 * known, 0.5 * known
+    for k in range(known):
+        for p in range(len(entries)):
+            sums[p, LONG] += totals[p, k, LONG] * (1 / long)
+            sums[p, SHORT] += totals[p, k, SHORT] * (1 / short)
+    for k in range(known):
+        out = row.evidence[k, 2 + 2 * first :]
+        less = without[1:] if k == without[0] else (0.0, 0.0)
+        for p in range(len(entries)):
+            a = b = CELL_PRIOR * known
+            if entries[p] >= 0:
+                counts = tables.counts[np.uint64(entries[p]), k]
+                a += (
+                    max(counts[LONG] - less[LONG], 0.0)
+                    * sums[p, LONG]
+                    / (totals[p, k, LONG] + 0.5 * long)
+                )
+                b += (
+                    max(counts[SHORT] - less[SHORT], 0.0)
+                    * sums[p, SHORT]
+                    / (totals[p, k, SHORT] + 0.5 * short)
+                )
+            out[2 * p + LONG] = a
+            out[2 * p + SHORT] = b
 
 
 @step
@@ -64,21 +102,22 @@ def curves(tally: Tally, moments: Moments, row: Row, known: int) -> None:
 
 @step
 def take_logs(row: Row, known: int) -> None:
-    lanes = 2 + 2 * len(row.keys) + len(row.numbers)
-    for k in range(known):
-        out = row.evidence[k]
-        for j in range(lanes):
-            out[j] = fast_log(out[j])
+    """Logs, centred over the classes. A lane in which all classes agree comes to exactly 0."""
+    lanes, first = 2 + 2 * len(row.keys) + len(row.numbers), row.evidence[0]
+    share, centre = np.float32(1 / known), row.lanes
     for j in range(lanes):
-        row.lanes[j] = 0
-    for k in range(known):
+        centre[j] = 0
+    for k in range(1, known):
+        out = row.evidence[k]
         for j in range(lanes):
-            row.lanes[j] += row.evidence[k, j]
-    share = np.float32(1 / known)
+            out[j] = fast_log(out[j] / first[j])
+            centre[j] += out[j] * share
+    for j in range(lanes):
+        first[j] = 0
     for k in range(known):
         out = row.evidence[k]
         for j in range(lanes):
-            out[j] = clip(out[j] - row.lanes[j] * share, np.float32(LIMIT))
+            out[j] = clip(out[j] - centre[j], np.float32(LIMIT))
 
 
 @step
@@ -95,7 +134,6 @@ def word_scale(tally: Tally, tables: Tables, table: int, k: int, m: int, known: 
 @step
 def drop_repeats(tally: Tally, tables: Tables, row: Row) -> None:
     """Mark each known word after its first use in a text with the entry -2."""
-    tally.scalars[0]["stamp"] += 1
     stamp = tally.scalars[0]["stamp"]
     for w in range(row.word_ends[-1]):
         found = row.words[w, ENTRY]
@@ -126,3 +164,27 @@ def words(tally: Tally, tables: Tables, row: Row, known: int) -> None:
             for k in range(known):
                 row.evidence[k, lane] = (row.scores[k] - centre) / math.sqrt(max(n, 1))
                 row.evidence[k, lane + 2] = (row.scores[k] - centre) / 8
+
+
+@step
+def score(
+    tally: Tally,
+    moments: Moments,
+    tables: Tables,
+    weights: Weights,
+    row: Row,
+    pairs: int,
+    without: Omitted,
+) -> None:
+    """Fill `row.evidence` and `row.scores`."""
+    known = tally.scalars[0]["known"]
+    priors(tally, row, known)
+    cells(tables, row, len(row.keys) - pairs, known, without)
+    pair_cells(tally, tables, row, len(row.keys) - pairs, known, without)
+    curves(tally, moments, row, known)
+    take_logs(row, known)
+    words(tally, tables, row, known)
+    for k in range(known):
+        row.scores[k] = weights.bias[k] + dot(weights.value, row.evidence[k])
+        if known > 2:
+            row.scores[k] += dot(weights.own[k], row.evidence[k])

@@ -8,7 +8,7 @@ import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Nothing in the kernel allocates, so it needs no reference counts, which would triple its time.
+# Nothing in the kernel allocates, so it needs no reference counts, which are slow.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 

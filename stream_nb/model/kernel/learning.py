@@ -1,52 +1,36 @@
-"""What one labelled row changes."""
+"""Adding a labelled row to the statistics."""
 
 import math
-
-import numpy as np
 
 from stream_nb.model.kernel.counts import add, insert, is_crowded
 from stream_nb.model.kernel.jit import step
 from stream_nb.model.kernel.reading import ENTRY, FIRST, KEY, LAST
-from stream_nb.model.kernel.state import LONG, Batch, Moments, Plan, Row, Tables, Tally, Weights
+from stream_nb.model.kernel.state import (
+    LONG,
+    SHORT,
+    Batch,
+    Moments,
+    Plan,
+    Recent,
+    Row,
+    Tables,
+    Tally,
+)
 
-BURST = 14.0  # a run of one class less likely than e^-14 says more about order than the world
-BIAS_RATE = 0.05
-ENERGY_DECAY = 0.9999
-
-
-@step
-def in_burst(tally: Tally, label: int) -> bool:
-    now = tally.scalars[0]
-    if label != now["run_class"]:
-        total = 0.5 * now["known"] * tally.unit[LONG]
-        for k in range(now["known"]):
-            total += tally.mass[k, LONG]
-        now["run_class"] = label
-        now["run_step"] = math.log(total / (tally.mass[label, LONG] + 0.5 * tally.unit[LONG]))
-        now["run_surprise"] = 0.0
-    burst: bool = now["run_surprise"] > BURST
-    now["run_surprise"] += now["run_step"]
-    return burst
+LONG_MEMORY = 100_000  # examples, at full pace
+SHORT_MEMORY = 500
 
 
 @step
-def step_weights(weights: Weights, row: Row, label: int, known: int) -> None:
-    """One AdaGrad step down the log loss of the scores in `row`."""
-    gradient = row.lanes
-    for j in range(len(gradient)):
-        gradient[j] = 0
-    for k in range(known):
-        error = np.float32(row.probabilities[k] - (k == label))
-        if abs(error) > 1e-7:  # less would only make slow, denormal numbers
-            for j in range(len(gradient)):
-                gradient[j] += error * row.evidence[k, j]
-            weights.bias_energy[k] = 1 + (weights.bias_energy[k] - 1) * ENERGY_DECAY + error * error
-            weights.bias[k] -= BIAS_RATE * error / math.sqrt(weights.bias_energy[k])
-    for j in range(len(gradient)):
-        g = gradient[j]
-        energy = weights.energy[j] * np.float32(ENERGY_DECAY) + np.float32(1 - ENERGY_DECAY) + g * g
-        weights.energy[j] = energy
-        weights.value[j] -= weights.rate[j] * g / np.sqrt(energy)
+def tame(tally: Tally, moments: Moments, row: Row, reach: float) -> None:
+    """Pull each number to within `reach` standard deviations, lest one wild value swamp them."""
+    for f in range(len(row.numbers) // 2):
+        j = 2 * f + SHORT
+        count, squares = moments.count[0, j], moments.squares[0, j]
+        gap = row.values[f] - moments.mean[0, j]
+        if gap * gap * count > reach * reach * squares > 0 and count > 10 * tally.unit[SHORT]:
+            x = moments.mean[0, j] + math.copysign(reach * math.sqrt(squares / count), gap)
+            row.values[f] = row.numbers[2 * f] = row.numbers[2 * f + 1] = x
 
 
 @step
@@ -104,3 +88,45 @@ def add_words(
                 add(tables, table, found, batch.labels[i], long, short)
         crowded |= is_crowded(tables, table)
     return crowded
+
+
+@step
+def keep(tally: Tally, recent: Recent, row: Row, label: int, long: float, short: float) -> None:
+    """Put the row among the recent ones, over the oldest of a class that has many places."""
+    now = tally.scalars[0]
+    place = now["filled"]
+    if place < len(recent.labels):
+        now["filled"] += 1
+    else:
+        most = 0
+        for k in range(len(recent.held)):
+            most = max(most, recent.held[k])
+        place = now["cursor"]
+        while True:
+            place = place + 1 if place + 1 < len(recent.labels) else 0
+            if 8 * recent.held[recent.labels[place]] >= 7 * most:
+                break
+        recent.held[recent.labels[place]] -= 1
+    now["cursor"] = place
+    recent.held[label] += 1
+    recent.labels[place] = label
+    recent.units[place, LONG], recent.units[place, SHORT] = long, short
+    for f in range(len(row.values)):
+        recent.values[place, f] = row.values[f]
+    scored = now["known"] > max(label, 1)
+    for k in range(len(recent.held)):
+        recent.probabilities[place, k] = row.probabilities[k] if scored else 1.0 * (k == label)
+
+
+@step
+def advance(plan: Plan, tally: Tally, label: int, long: float, short: float) -> None:
+    """Count the example, and make the next one weigh a little more."""
+    now = tally.scalars[0]
+    now["version"] += 1
+    now["known"] = max(now["known"], label + 1)
+    tally.examples[label] += 1
+    tally.mass[label, LONG] += long
+    tally.mass[label, SHORT] += short
+    if plan.adaptive:
+        tally.unit[LONG] += long * now["pace"] / LONG_MEMORY
+    tally.unit[SHORT] += short * now["pace"] / SHORT_MEMORY

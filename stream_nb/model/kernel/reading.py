@@ -4,47 +4,66 @@ import numpy as np
 
 from stream_nb.model.kernel.counts import find
 from stream_nb.model.kernel.jit import step
-from stream_nb.model.kernel.state import Array, Batch, Plan, Row, Tables
+from stream_nb.model.kernel.state import BANDS, Array, Batch, Pairs, Plan, Row, Tables
 
 KEY, ENTRY, FIRST, LAST = range(4)  # the columns of `Row.words`
+SHAPES = 64
 
 
 @step
 def key_of(utf8: Array, first: int, last: int) -> int:
-    """64-bit FNV-1a, made odd so that it is never 0. Snapshots hold these keys."""
+    """FNV-1a, cut to the 53 bits that a float holds, and never 0. Snapshots hold these keys."""
     key = np.uint64(0xCBF29CE484222325)
     for at in range(first, last):
         key = (key ^ np.uint64(utf8[np.uint64(at)])) * np.uint64(0x100000001B3)
-    return np.int64(key | np.uint64(1))  # type: ignore[return-value]
+    return np.int64((key ^ (key << np.uint64(32))) >> np.uint64(11) | np.uint64(1))  # type: ignore[return-value]
 
 
 @step
 def read_values(plan: Plan, batch: Batch, i: int, row: Row) -> None:
     numeric, discrete = batch.numbers.shape[1], batch.codes.shape[1]
     for f in range(numeric):
-        row.numbers[2 * f] = row.numbers[2 * f + 1] = batch.numbers[i, plan.columns[f]]
+        row.values[f] = batch.numbers[i, plan.columns[f]]
     texts = len(batch.ends) - 1 - len(batch.keys)
     for f in range(discrete):
         code = batch.codes[i, plan.columns[numeric + f]]
         if code >= 0 and batch.keys[code] == 0:
             string = texts + code
             batch.keys[code] = key_of(batch.utf8, batch.ends[string], batch.ends[string + 1])
-        row.keys[f] = batch.keys[code] if code >= 0 else 0
+        row.values[numeric + f] = batch.keys[code] if code >= 0 else np.nan
 
 
 @step
-def read_bins(row: Row, discrete: int) -> None:
-    """Bin each number by its sign, exponent and top 0 or 3 bits: such bins need no fitting."""
-    keys = row.keys[discrete:]
-    for f in range(len(row.numbers) // 2):
-        x = row.numbers[2 * f]
-        bits = np.float64(x + 0.0).view(np.int64)  # adding 0 turns -0 into 0
-        keys[2 * f] = 2 * (bits >> 52) + 1 if x == x else 0
-        keys[2 * f + 1] = 2 * (bits >> 49) + 1 if x == x else 0
+def band_of(edges: Array, x: float) -> int:
+    """How many of the 15 sorted edges are at most x: a binary search without branches."""
+    band: int = 8 * (edges[7] <= x)
+    band += 4 * (edges[np.uint64(band + 3)] <= x)
+    band += 2 * (edges[np.uint64(band + 1)] <= x)
+    band += edges[np.uint64(band)] <= x
+    return band
 
 
 @step
-def look_up(tables: Tables, row: Row) -> None:
+def look_up(plan: Plan, tables: Tables, pairs: Pairs, row: Row) -> None:
+    """Work out the row's keys from its values, and find their entries."""
+    numeric, discrete = len(row.numbers) // 2, len(plan.binary)
+    for f in range(discrete):
+        x = row.values[numeric + f]
+        row.keys[f] = np.int64(x) if x == x else 0
+    for f in range(numeric):
+        x = row.numbers[2 * f] = row.numbers[2 * f + 1] = row.values[f]
+        if plan.adaptive:
+            # A bin is a number's sign, exponent and top 0 or 3 bits, so it needs no fitting.
+            bits = np.float64(x + 0.0).view(np.int64)  # adding 0 turns -0 into 0
+            row.keys[discrete + 2 * f] = 2 * (bits >> 52) + 1 if x == x else 0
+            row.keys[discrete + 2 * f + 1] = 2 * (bits >> 49) + 1 if x == x else 0
+    for p in range(len(pairs.born)):
+        key = 0
+        if pairs.features[p, 0] >= 0:
+            x, y = row.values[pairs.features[p, 0]], row.values[pairs.features[p, 1]]
+            if x == x and y == y:
+                key = 1 + band_of(pairs.edges[p, 0], x) * BANDS + band_of(pairs.edges[p, 1], y)
+        row.keys[discrete + 2 * numeric + p] = key
     for table in range(len(row.keys)):
         key = row.keys[table]
         row.entries[table] = find(tables, table, key) if key else -1
@@ -64,28 +83,56 @@ def _character(utf8: Array, at: int) -> tuple[int, int]:
 
 
 @step
-def read_words(plan: Plan, tables: Tables, batch: Batch, i: int, row: Row) -> None:
-    """Find each run of two or more word characters, as scikit-learn's vectorisers do."""
-    texts = len(row.word_ends) - 1
-    n = 0
-    for f in range(texts):
-        string = i * texts + plan.columns[len(plan.columns) - texts + f]
-        at, end = batch.ends[string], batch.ends[string + 1]
+def _split(plan: Plan, utf8: Array, at: int, end: int, words: Array, n: int) -> tuple[int, int]:
+    """Add each run of two or more word characters to `words`, as scikit-learn finds them.
+
+    Returns the new number of words, and a bit for each shape among them: a word's length, and
+    whether it starts and ends with a digit. Shapes speak for words that have never been seen.
+    """
+    shapes = 0
+    while at < end:
+        first, length, width = at, 0, 0
         while at < end:
-            first, length, width = at, 0, 0
-            while at < end:
-                point, width = _character(batch.utf8, at)
-                if not plan.word_characters[np.uint64(point)]:
-                    break
-                at += width
-                length += 1
-            if length > 1:
-                row.words[n, KEY] = key_of(batch.utf8, first, at)
-                row.words[n, FIRST] = first
-                row.words[n, LAST] = at
-                n += 1
+            point, width = _character(utf8, at)
+            if not plan.word_characters[np.uint64(point)]:
+                break
             at += width
-        row.word_ends[f + 1] = n
-        # A loop of its own lets the processor wait for several cache misses at once.
-        for w in range(row.word_ends[f], n):
-            row.words[w, ENTRY] = find(tables, len(row.keys) + f, row.words[w, KEY])
+            length += 1
+        if length > 1:
+            words[n, KEY], words[n, FIRST], words[n, LAST] = key_of(utf8, first, at), first, at
+            digits = 32 * (utf8[first] <= ord("9")) + 16 * (utf8[at - 1] <= ord("9"))
+            shapes |= 1 << (digits + min(length, 12))
+            n += 1
+        at += width
+    return n, shapes
+
+
+@step
+def read_words(plan: Plan, tables: Tables, batch: Batch, i: int, row: Row) -> None:
+    n = 0
+    for f in range(plan.texts):
+        string = i * plan.texts + plan.columns[len(row.values) + f]
+        n, shapes = _split(
+            plan, batch.utf8, batch.ends[string], batch.ends[string + 1], row.words, n
+        )
+        row.word_ends[(2 * f if plan.adaptive else f) + 1] = n
+        if plan.adaptive:
+            for shape in range(SHAPES):
+                row.words[n, KEY], row.words[n, FIRST], row.words[n, LAST] = shape, 0, 0
+                n += (shapes >> shape) & 1
+            row.word_ends[2 * f + 2] = n
+    # A loop of its own lets the processor wait for several cache misses at once.
+    for t in range(len(row.word_ends) - 1):
+        for w in range(row.word_ends[t], row.word_ends[t + 1]):
+            row.words[w, ENTRY] = find(tables, len(row.keys) + t, row.words[w, KEY])
+
+
+@step
+def words_fit(tables: Tables, row: Row) -> bool:
+    """Whether the tables have room for all of the row's words."""
+    fit = True
+    for t in range(len(row.word_ends) - 1):
+        table = len(row.keys) + t
+        needed = tables.held[table] + row.word_ends[t + 1] - row.word_ends[t]
+        fit &= needed <= tables.start[table + 1] - tables.start[table]
+    return fit

@@ -13,17 +13,25 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 LONG, SHORT = 0, 1
+BANDS = 16  # at most, on each side of a pair
 NAME_BYTES = 48  # of a category or word, kept for display; its key covers all of it
 
 SCALARS = np.dtype(
     [
         ("version", np.int64),  # examples learned
         ("known", np.int64),  # classes learned
+        ("pace", np.float64),  # of learning and fading: under 1 when one class is nearly all
+        ("scale_energy", np.float64),  # AdaGrad's sum for the step that scales all weights
         ("run_class", np.int64),  # of the latest example
-        ("run_surprise", np.float64),  # -log probability of the current run of that class
-        ("run_step", np.float64),  # what each further example adds to it
+        ("run_length", np.int64),  # how many examples in a row have had that class
+        ("run_step", np.float64),  # -log of that class's prior when the run began
+        ("refit_at", np.int64),  # the run length at which to consider refitting the weights
+        ("skipped", np.int64),  # examples in bursts that no rehearsal has made up for
+        ("review_at", np.int64),  # the version at which the next review is due
+        ("filled", np.int64),  # places in use in `Recent`
+        ("cursor", np.int64),  # the place last written there
         ("stamp", np.int64),  # tells one pass over a text from the next
-        ("crowded", np.bool_),  # a table needs room before the next row
+        ("halted", np.bool_),  # the kernel has stopped for upkeep
     ],
     align=True,
 )
@@ -37,6 +45,7 @@ class Plan(NamedTuple):
     var_smoothing: float
     positive: int  # a class, or -1
     threshold: float
+    texts: int  # text features
     columns: Array  # (features,); each feature's column among those of its type in `Rows`
     binary: Array  # (discrete features,)
     sources: Array  # (lanes,); the reason that each lane of evidence counts toward
@@ -49,6 +58,7 @@ class Tally(NamedTuple):
     unit: Array  # (2,); the weight of the next example
     examples: Array  # (classes,); never faded
     mass: Array  # (classes, 2)
+    trained: Array  # (classes,); the part of the long mass that has stepped the weights
     influence: Array  # (reasons,)
 
 
@@ -81,25 +91,48 @@ class Weights(NamedTuple):
     value: Array  # (lanes,)
     energy: Array  # (lanes,)
     rate: Array  # (lanes,)
+    own: Array  # (classes, lanes); with over two classes, what each adds to `value`
+    own_energy: Array
     bias: Array  # (classes,)
     bias_energy: Array  # (classes,)
+
+
+class Recent(NamedTuple):
+    """The latest examples, shared evenly among the classes, without their texts."""
+
+    values: Array  # (places, numeric and discrete features); as `Row.values`
+    labels: Array  # (places,)
+    units: Array  # (places, 2); the weight that each example has in the statistics
+    probabilities: Array  # (places, classes); from scores that had not seen the example
+    held: Array  # (classes,); places that each class has
+
+
+class Pairs(NamedTuple):
+    """Pairs of features whose joint values are counted, in bands."""
+
+    features: Array  # (pairs, 2); -1 in a vacant place
+    edges: Array  # (pairs, 2, BANDS); where each band but the first begins, then infinity
+    born: Array  # (pairs,); the version at which the pair was chosen
 
 
 class Row(NamedTuple):
     """Scratch space for the row in hand. Nothing in it outlasts the row."""
 
+    values: Array  # (numeric and discrete features,); numbers, then keys; NaN is missing
     numbers: Array  # (2 * numeric features,); each value twice, once for each memory
     keys: Array  # (tables with one key a row,); 0 is missing
     entries: Array  # the same shape; -1 where the table lacks the key
-    word_ends: Array  # (text features + 1,); feature f's words run from [f] to [f + 1]
+    word_ends: Array  # (text tables + 1,); table t's words run from [t] to [t + 1]
     words: Array  # (room, 4); key, entry, and the first and last byte of each word
     evidence: Array  # (classes, lanes)
     lanes: Array  # (lanes,)
-    by_class: Array  # (classes, 4)
+    by_class: Array  # (classes, 2)
+    pair_totals: Array  # (pairs, 2)
     likelihoods: Array  # (classes, features); textbook
     scores: Array  # (classes,)
     probabilities: Array  # (classes,)
     parts: Array  # (reasons,)
+    saved: Array  # (3, 2 * numeric features); the moments of a class during a rehearsal
 
 
 class State(NamedTuple):
@@ -108,6 +141,8 @@ class State(NamedTuple):
     moments: Moments
     tables: Tables
     weights: Weights
+    recent: Recent
+    pairs: Pairs
     row: Row
 
 

@@ -49,8 +49,7 @@ def categories(plan: Plan, tables: Tables, row: Row, known: int) -> None:
 
 @step
 def words(plan: Plan, tables: Tables, row: Row, known: int) -> None:
-    texts = len(row.word_ends) - 1
-    for f in range(texts):
+    for f in range(plan.texts):
         table = len(row.keys) + f
         for k in range(known):
             likelihood = 0.0
@@ -58,7 +57,7 @@ def words(plan: Plan, tables: Tables, row: Row, known: int) -> None:
                 found = row.words[w, ENTRY]
                 if found >= 0:
                     likelihood += log_share(plan, tables, table, found, k, tables.held[table])
-            row.likelihoods[k, len(plan.columns) - texts + f] = likelihood
+            row.likelihoods[k, len(row.values) + f] = likelihood
 
 
 @step
@@ -73,3 +72,13 @@ def add_up(plan: Plan, tally: Tally, row: Row, known: int) -> None:
             best = max(best, row.likelihoods[k, f])
         for k in range(known):
             row.scores[k] += row.likelihoods[k, f] - best
+
+
+@step
+def score(plan: Plan, tally: Tally, moments: Moments, tables: Tables, row: Row) -> None:
+    """Fill `row.likelihoods` and `row.scores`."""
+    known = tally.scalars[0]["known"]
+    gaussians(plan, moments, row, known)
+    categories(plan, tables, row, known)
+    words(plan, tables, row, known)
+    add_up(plan, tally, row, known)

@@ -1,0 +1,1 @@
+"""How good the probabilities are, beside those of other online learners."""

@@ -1,0 +1,49 @@
+"""Training the weights on recent examples, each scored as if it had not been learned."""
+
+from stream_nb.model.kernel import answering, evidence, reading, training
+from stream_nb.model.kernel.jit import entry, step
+from stream_nb.model.kernel.state import LONG, SHORT, Array, Moments, Row, State
+
+
+@step
+def _take_out(moments: Moments, row: Row, own: int, units: Array) -> None:
+    """Undo Welford's update for the row's numbers, keeping the moments in `row.saved`."""
+    count, mean, squares = moments.count[own], moments.mean[own], moments.squares[own]
+    for j in range(len(row.numbers)):
+        row.saved[0, j], row.saved[1, j], row.saved[2, j] = count[j], mean[j], squares[j]
+        gap, weight = row.numbers[j] - mean[j], units[j & 1]
+        left = count[j] - weight
+        if gap == gap and left > 1e-6 * count[j]:
+            squares[j] = max(squares[j] - weight * gap * gap * (count[j] / left), 0.0)
+            mean[j] -= gap * (weight / left)
+            count[j] = left
+        elif gap == gap:
+            count[j] = squares[j] = 0.0
+
+
+@step
+def _put_back(moments: Moments, row: Row, own: int) -> None:
+    for j in range(len(row.numbers)):
+        moments.count[own, j] = row.saved[0, j]
+        moments.mean[own, j] = row.saved[1, j]
+        moments.squares[own, j] = row.saved[2, j]
+
+
+@entry
+def rehearse(state: State, places: Array) -> None:
+    plan, tally, moments, tables, weights, recent, pairs, row = state
+    known = tally.scalars[0]["known"]
+    for place in places:
+        label, units = recent.labels[place], recent.units[place]
+        for f in range(len(row.values)):
+            row.values[f] = recent.values[place, f]
+        reading.look_up(plan, tables, pairs, row)
+        _take_out(moments, row, label + 1, units)
+        without = (label, units[LONG], units[SHORT])
+        evidence.score(tally, moments, tables, weights, row, len(pairs.born), without)
+        _put_back(moments, row, label + 1)
+        answering.softmax(row, known)
+        for k in range(known):
+            recent.probabilities[place, k] = row.probabilities[k]
+        if tally.examples[label] > 1:
+            training.step_weights(tally, weights, row, label)

@@ -1,0 +1,82 @@
+"""Learning how far to trust each lane of evidence."""
+
+import math
+
+import numpy as np
+
+from stream_nb.model.kernel.jit import step
+from stream_nb.model.kernel.state import LONG, Array, Row, Tally, Weights
+
+BURST = 14.0  # a run of one class less likely than e^-14 says more about order than the world
+FIRST_REFIT = 8
+BIAS_RATE = 0.05
+SCALE_RATE = 0.15
+OWN_RATE = 0.5  # of a lane's rate
+DECAY = 0.9999  # of AdaGrad's sums, so that steps never stop
+
+
+@step
+def in_burst(tally: Tally, label: int) -> bool:
+    """Extend or begin the run of one class, and say whether it is too long to be chance."""
+    now = tally.scalars[0]
+    if label != now["run_class"]:
+        total = 0.5 * max(now["known"], label + 1) * tally.unit[LONG]
+        for k in range(now["known"]):
+            total += tally.mass[k, LONG]
+        now["run_class"], now["run_length"], now["refit_at"] = label, 0, FIRST_REFIT
+        now["run_step"] = math.log(total / (tally.mass[label, LONG] + 0.5 * tally.unit[LONG]))
+    now["run_length"] += 1
+    burst: bool = now["run_length"] > 1 and now["run_length"] * now["run_step"] > BURST
+    return burst
+
+
+@step
+def _importance(tally: Tally, label: int, known: int) -> float:
+    """How many examples this one stands for, given that bursts keep some from the weights."""
+    tally.trained[label] += tally.unit[LONG]
+    mass = trained = 0.0
+    for k in range(known):
+        mass += tally.mass[k, LONG]
+        trained += tally.trained[k]
+    slack = 5 * tally.unit[LONG]
+    due = tally.mass[label, LONG] / (mass + 1e-9) * trained
+    importance: float = min(max((due + slack) / (tally.trained[label] + slack), 0.1), 30.0)
+    return importance
+
+
+@step
+def _adagrad(
+    value: Array, energy: Array, rate: Array, gradient: Array, times: float, boldness: float
+) -> None:
+    for j in range(len(value)):
+        g = gradient[j] * np.float32(times)
+        energy[j] = energy[j] * np.float32(DECAY) + np.float32(1 - DECAY) + g * g
+        value[j] -= np.float32(boldness) * rate[j] * g / np.sqrt(energy[j])
+
+
+@step
+def step_weights(tally: Tally, weights: Weights, row: Row, label: int) -> None:
+    """One step down the log loss of the scores in `row`."""
+    now = tally.scalars[0]
+    known, gradient = now["known"], row.lanes
+    importance = _importance(tally, label, known)
+    for j in range(len(gradient)):
+        gradient[j] = 0
+    too_sure = 0.0  # the gradient along the weights themselves
+    for k in range(known):
+        error = importance * (row.probabilities[k] - (k == label))
+        if abs(error) < 1e-5:
+            continue
+        too_sure += error * (row.scores[k] - row.scores[label])
+        for j in range(len(gradient)):
+            gradient[j] += np.float32(error) * row.evidence[k, j]
+        weights.bias_energy[k] = weights.bias_energy[k] * DECAY + (1 - DECAY) + error * error
+        weights.bias[k] -= BIAS_RATE * error / math.sqrt(weights.bias_energy[k])
+        if known > 2:
+            own, energy = weights.own[k], weights.own_energy[k]
+            _adagrad(own, energy, weights.rate, row.evidence[k], error, OWN_RATE)
+    now["scale_energy"] = now["scale_energy"] * DECAY + too_sure * too_sure
+    scale = np.float32(1 - SCALE_RATE * now["pace"] * too_sure / math.sqrt(now["scale_energy"] + 1))
+    for j in range(len(gradient)):
+        weights.value[j] *= scale
+    _adagrad(weights.value, weights.energy, weights.rate, gradient, 1.0, 1.0)

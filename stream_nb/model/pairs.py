@@ -1,0 +1,104 @@
+"""Choosing the pairs of features whose joint values are evidence."""
+
+import numpy as np
+
+from stream_nb.model import upkeep
+from stream_nb.model.kernel.counts import index
+from stream_nb.model.kernel.interaction import cut_bands, rate_pairs
+from stream_nb.model.kernel.state import BANDS, LONG, Array, State
+from stream_nb.model.layout import Layout
+
+GRIDS = (4, 8)  # bands for a numeric feature
+STRONGEST, IN_TURN = 12, 8  # features looked at in one review, when there are more
+SIGNIFICANT = 3.0
+NEW_PAIRS = 3  # in one review
+FIRST_WEIGHT = 0.1
+
+
+def choose_pairs(state: State, layout: Layout) -> State:
+    """Take on the pairs that best explain recent errors, in place of the least influential."""
+    now = state.tally.scalars[0]
+    version, features = int(now["version"]), _shortlist(state)
+    values = np.ascontiguousarray(state.recent.values[: now["filled"], features].T)
+    # A side is a feature cut into bands. A category's key serves as its value.
+    owners, numeric = np.tile(features, len(GRIDS)), features < layout.numeric.stop
+    wanted = np.concatenate([np.where(numeric, grid, BANDS) for grid in GRIDS])
+    edges = np.full((len(owners), BANDS), np.inf)
+    bands = np.empty((len(owners), values.shape[1]), np.uint8)
+    repeats = (len(GRIDS), 1)
+    cut_bands(np.tile(values, repeats), np.tile(np.sort(values), repeats), wanted, edges, bands)
+
+    sides = np.argwhere(features[:, None] < features)
+    finer = sides[numeric[sides[:, 0]]]
+    sides = np.concatenate([sides, *(finer + g * len(features) for g in range(1, len(GRIDS)))])
+    sides, ratings = np.ascontiguousarray(sides), np.empty(len(sides))
+    rate_pairs(bands, sides, _errors(state), np.zeros(((BANDS + 1) ** 2, 2)), ratings)
+
+    taken: set[int] = set()
+    for best in np.argsort(-ratings, kind="stable")[:20].tolist():
+        if not ratings[best] > SIGNIFICANT or len(taken) == 2 * NEW_PAIRS:
+            break
+        pair = owners[sides[best]]
+        place = None if taken & set(pair.tolist()) else _place_for(state, pair, version)
+        if place is not None:
+            taken.update(pair.tolist())
+            state.pairs.features[place], state.pairs.edges[place] = pair, edges[sides[best]]
+            state.pairs.born[place] = version
+            state = _start_pair(state, layout, place, bands[sides[best]].astype(np.int64))
+    return state
+
+
+def _shortlist(state: State) -> Array:
+    """The most influential features, and a few others that differ from review to review."""
+    ranked = np.argsort(-state.tally.influence[: len(state.row.values)], kind="stable")
+    seed = int(state.tally.scalars["version"][0]) % 2**32
+    others = ranked[STRONGEST:]
+    if len(others) > IN_TURN:
+        others = np.random.RandomState(seed).permutation(others)[:IN_TURN]
+    return np.sort(np.concatenate([ranked[:STRONGEST], others]))
+
+
+def _errors(state: State) -> Array:
+    """By class and example: label less probability, for the mix of classes that was kept."""
+    now, recent = state.tally.scalars[0], state.recent
+    filled, known = int(now["filled"]), int(now["known"])
+    kept = recent.held[:known] / np.maximum(state.tally.mass[:known, LONG], 1e-9)
+    odds = recent.probabilities[:filled, :known].T * kept[:, None]
+    errors = (recent.labels[:filled] == np.arange(known)[:, None]) - odds / (odds.sum(0) + 1e-300)
+    return np.ascontiguousarray(errors[:1] if known == 2 else errors)
+
+
+def _place_for(state: State, pair: Array, version: int) -> int | None:
+    """A vacant place, or that of the weakest pair that has had time to prove itself."""
+    features, _, born = state.pairs
+    age = version - born
+    if ((features == pair).all(1) & (age < min(version // 2, 4_096))).any():
+        return None
+    worth = np.where(age < min(version // 3, 2_048), np.inf, state.tally.influence[-len(born) :])
+    worth[features[:, 0] < 0] = -1
+    return int(worth.argmin()) if worth.min() < np.inf else None
+
+
+def _start_pair(state: State, layout: Layout, place: int, bands: Array) -> State:
+    """Fill a new pair's table from the recent examples, and reset its weights."""
+    table = len(layout.cells) - len(layout.pairs) + place
+    present = np.flatnonzero((bands < BANDS).all(0))
+    keys, cells = np.unique(1 + bands[0, present] * BANDS + bands[1, present], return_inverse=True)
+    needed = np.zeros_like(state.tables.held)
+    needed[table] = len(keys) + 1
+    tables = upkeep.grown_tables(state.tables, needed)
+    tables.counts[upkeep.entries_of(tables, table)] = 0
+    tables.held[table] = len(keys)
+    span = upkeep.entries_of(tables, table)
+    tables.keys[span] = keys
+    np.add.at(
+        tables.counts[span], (cells, state.recent.labels[present]), state.recent.units[present]
+    )
+    tables.totals[table] = tables.counts[span].sum(0)
+    index(tables, table)
+
+    weights, lanes = state.weights, slice(2 + 2 * table, 4 + 2 * table)
+    weights.value[lanes] = FIRST_WEIGHT * state.tally.scalars["pace"][0], 0
+    weights.own[:, lanes] = state.tally.influence[layout.pairs[place]] = 0
+    weights.energy[lanes] = weights.own_energy[:, lanes] = 1
+    return state._replace(tables=tables)

@@ -1,0 +1,75 @@
+"""A quick path for one row at a time, where the cost of calling the kernel outweighs its work."""
+
+import math
+import operator
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from stream_nb.model.model import Model
+from stream_nb.model.rows import MAX_MAGNITUDE, MISSING, Rows
+
+LESSON, QUESTION = 0, 1
+
+
+class NumericRows:
+    """Reusable buffers for a model whose features are all numeric and whose classes stay the same.
+
+    A lesson waits in the first row until a question fills the second, so one call serves both.
+    """
+
+    def __init__(self, model: Model, keys: list[Hashable]) -> None:
+        self._model, self._pick = model, operator.itemgetter(*keys)
+        labels, places = np.full(2, MISSING, np.int32), np.full(2, MISSING, np.int64)
+        self._batch = model.batch(Rows.blank(model.schema, 2), labels, places)
+        self._answers = model.answers(1, 0)
+        self._rows = list(self._batch.numbers)
+        self._probabilities = self._answers.probabilities[0]
+        self._waiting = False
+
+    @classmethod
+    def suiting(cls, model: Model, x: Mapping[Hashable, Any]) -> "NumericRows | None":
+        keys, schema = {str(key): key for key in x}, model.schema
+        if (
+            len(model.classes) > 1
+            and len(keys) > 1
+            and keys.keys() == {*schema.numeric} == {*schema.names}
+        ):
+            return cls(model, [keys[name] for name in schema.numeric])
+        return None
+
+    def learn(self, x: Mapping[Hashable, Any], label: int) -> bool:
+        """False, with nothing learned, if the row needs the general path."""
+        self.flush()
+        self._waiting = len(x) == len(self._rows[LESSON]) and self._read(x, LESSON)
+        if self._waiting:
+            self._batch.labels[LESSON] = label
+        return self._waiting
+
+    def score(self, x: Mapping[Hashable, Any]) -> list[float] | None:
+        """None if the row needs the general path."""
+        if not self._read(x, QUESTION):
+            return None
+        self._walk(0)
+        probabilities: list[float] = self._probabilities.tolist()
+        return probabilities
+
+    def flush(self) -> None:
+        if self._waiting:
+            self._walk(MISSING)
+
+    def _walk(self, place: int) -> None:
+        self._batch.places[QUESTION] = place
+        self._model.walk(self._batch, self._answers)
+        self._batch.labels[LESSON], self._waiting = MISSING, False
+
+    def _read(self, x: Mapping[Hashable, Any], row: int) -> bool:
+        try:
+            values = self._pick(x)
+            if not math.hypot(*values) <= MAX_MAGNITUDE:  # also refuses NaN and text
+                return False
+        except (KeyError, TypeError, OverflowError):
+            return False
+        self._rows[row][:] = values
+        return True

@@ -1,0 +1,167 @@
+"""A model's statistics by name, apart from where the kernel keeps them. Snapshots hold this form.
+
+Each statistic is a little-endian array. Where it has a last axis of 2, that is the long and the
+short memory; a count divided by that memory's `unit` is a faded count.
+"""
+
+from collections import defaultdict
+
+import msgspec
+import numpy as np
+
+from stream_nb.model import arrays, upkeep
+from stream_nb.model.kernel.counts import index
+from stream_nb.model.kernel.state import Array, State
+from stream_nb.model.layout import Layout
+
+Section = dict[str, bytes]
+
+_BIG = 1e250
+_COUNT, _AMOUNT, _WEIGHT, _ENERGY = (0, 2**53), (0, 1e60), (-1e9, 1e9), (0.5, 1e30)
+_BOUNDS: dict[str, tuple[float, float]] = {
+    **dict.fromkeys(("version", "run_class", "run_length", "refit_at", "skipped"), _COUNT),
+    **dict.fromkeys(("review_at", "cursor", "examples", "evicted", "born", "labels"), _COUNT),
+    **dict.fromkeys(("mass", "trained", "count", "counts", "totals", "units"), _AMOUNT),
+    **dict.fromkeys(("influence", "scale_energy"), _AMOUNT),
+    **dict.fromkeys(("weight", "own", "bias", "run_step"), _WEIGHT),
+    **dict.fromkeys(("energy", "own_energy", "bias_energy"), _ENERGY),
+    **dict.fromkeys(("pace", "probabilities"), (0, 1)),
+    **dict.fromkeys(("mean", "recent"), (-1e102, 1e102)),
+    "unit": (1, 1e31),
+    "squares": (0, _BIG),
+    "edges": (-1e102, np.inf),
+    "keys": (-(2**53), 2**53),
+    "names": (0, 255),
+}
+_SCALARS = ("version", "pace", "scale_energy", "run_class", "run_length", "run_step")
+_SCHEDULE = ("refit_at", "skipped", "review_at", "cursor")
+
+
+class Pair(msgspec.Struct):
+    features: tuple[str, str]
+    statistics: Section
+
+
+class Statistics(msgspec.Struct):
+    overall: Section
+    features: dict[str, Section]
+    pairs: list[Pair | None]  # None is a vacant place
+
+
+def _views(state: State, layout: Layout) -> dict[int, dict[str, Array]]:
+    """The parts of the state that belong to each feature or pair, and to the whole (-1)."""
+    _, tally, moments, tables, weights, recent, pairs, _ = state
+    filled = int(tally.scalars["filled"][0])
+    views: dict[int, dict[str, Array]] = defaultdict(dict)
+    views[-1] = {name: tally.scalars[name] for name in _SCALARS + _SCHEDULE}
+    views[-1] |= {name: getattr(tally, name) for name in ("unit", "examples", "mass", "trained")}
+    views[-1] |= {"bias": weights.bias, "bias_energy": weights.bias_energy}
+    for name in ("labels", "units", "probabilities"):
+        views[-1][f"recent.{name}"] = getattr(recent, name)[:filled]
+    for source in range(layout.pairs.stop):
+        views[source]["influence"] = tally.influence[source : source + 1]
+    for f in range(layout.discrete.stop):
+        views[f]["recent"] = recent.values[:filled, f]
+    for f in layout.numeric:
+        views[f] |= {name: a[:, 2 * f : 2 * f + 2] for name, a in moments._asdict().items()}
+    for place, source in enumerate(layout.pairs):
+        views[source] |= {"edges": pairs.edges[place], "born": pairs.born[place : place + 1]}
+    for piece, (source, role) in enumerate(layout.pieces):
+        lanes = slice(2 * piece, 2 * piece + 2)
+        views[source][f"{role}.weight"] = weights.value[lanes]
+        for name in ("energy", "own", "own_energy"):
+            views[source][f"{role}.{name}"] = getattr(weights, name)[..., lanes]
+    for table, (source, role) in enumerate(layout.tables):
+        named = ("names",) if role in ("values", "words") else ()
+        for name in ("keys", "counts", *named):
+            views[source][f"{role}.{name}"] = getattr(tables, name)[
+                upkeep.entries_of(tables, table)
+            ]
+        for name in ("totals", "evicted"):
+            views[source][f"{role}.{name}"] = getattr(tables, name)[table : table + 1]
+    return views
+
+
+def extract(state: State, layout: Layout) -> Statistics:
+    sections = {
+        source: {
+            name: view.astype(view.dtype.newbyteorder("<"), copy=False).tobytes()
+            for name, view in views.items()
+        }
+        for source, views in _views(state, layout).items()
+    }
+    names = layout.names
+    return Statistics(
+        sections[-1],
+        {name: sections[f] for f, name in enumerate(names)},
+        [
+            Pair((names[a], names[b]), sections[source]) if a >= 0 else None
+            for source, (a, b) in zip(layout.pairs, state.pairs.features.tolist(), strict=True)
+        ],
+    )
+
+
+def restore(state: State, layout: Layout, stored: Statistics) -> State:
+    """Fill an empty state that has room for the stored classes. Nonsense raises a ValueError."""
+    sections = _match(state, layout, stored)
+    classes, now = len(state.tally.examples), state.tally.scalars[0]
+    held = [_entries(sections.get(source), role, classes) for source, role in layout.tables]
+    tables = arrays.empty_tables(layout.caps, [upkeep.room_for(n) for n in held], classes)
+    tables.held[:] = held
+    state = state._replace(tables=tables)
+    now["known"] = classes
+    now["filled"] = min(
+        len(stored.overall.get("recent.labels", b"")) // 8, len(state.recent.labels)
+    )
+    for source, views in _views(state, layout).items():
+        if source in sections:
+            for name, view in views.items():
+                _fill(view, name, sections[source].get(name))
+
+    labels = state.recent.labels[: now["filled"]]
+    _require(now["version"] == state.tally.examples.sum(), "version")
+    _require(state.tally.examples.all() and (labels < classes).all(), "classes")
+    _require(now["cursor"] < max(len(labels), 1), "cursor")
+    state.recent.held[:] = np.bincount(labels, minlength=classes)
+    state.weights.rate[:] = layout.rates(float(now["pace"]))
+    for table in range(len(held)):
+        keys = np.sort(tables.keys[upkeep.entries_of(tables, table)])
+        _require((keys[1:] != keys[:-1]).all(), "keys")
+        index(tables, table)
+    return upkeep.tidy(state)
+
+
+def _match(state: State, layout: Layout, stored: Statistics) -> dict[int, Section]:
+    """Number the stored sections as `layout` does, dropping those of absent features."""
+    numbers = {name: f for f, name in enumerate(layout.names)}
+    sections = {numbers[name]: part for name, part in stored.features.items() if name in numbers}
+    for place, pair in enumerate(stored.pairs[: len(layout.pairs)]):
+        if pair and all(
+            numbers.get(name, -1) in range(layout.discrete.stop) for name in pair.features
+        ):
+            state.pairs.features[place] = [numbers[name] for name in pair.features]
+            sections[layout.pairs[place]] = pair.statistics
+    return {-1: stored.overall, **sections}
+
+
+def _entries(section: Section | None, role: str, classes: int) -> int:
+    """A table's size, checked before any room is made for it."""
+    if section is None:
+        return 0
+    entries = len(section.get(f"{role}.keys", b"")) // 8
+    _require(len(section.get(f"{role}.counts", b"")) == entries * classes * 16, f"{role}.counts")
+    return entries
+
+
+def _fill(view: Array, name: str, data: bytes | None) -> None:
+    _require(data is not None and len(data) == view.nbytes, name)
+    found = np.frombuffer(data or b"", view.dtype.newbyteorder("<")).reshape(view.shape)
+    low, high = _BOUNDS[name.rpartition(".")[2]]
+    known = found[found == found] if name == "recent" else found
+    _require(not known.size or low <= known.min().item() <= known.max().item() <= high, name)
+    view[...] = found
+
+
+def _require(holds: object, name: str) -> None:
+    if not holds:
+        raise ValueError(f"`{name}` is missing, of the wrong size or out of range")

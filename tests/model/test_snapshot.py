@@ -1,0 +1,126 @@
+import contextlib
+import functools
+import json
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stream_nb.errors import ConfigError, FormatError
+from stream_nb.model import snapshot
+from stream_nb.model.framing import Frame
+from stream_nb.model.rows import Schema
+from stream_nb.model.settings import Settings
+from tests.support.model_streams import MIXED, MODES, TABULAR, chances, examples, mixed, trained
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@functools.cache
+def saved(mode="adaptive", text=True):
+    return snapshot.dumps(trained(MIXED if text else TABULAR, *mixed(300), mode=mode))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_format_1_opens_and_answers_as_it_did_when_saved(mode):
+    """Never regenerate these files: they stand for the snapshots that users hold."""
+    then = json.loads((FIXTURES / "format-1.json").read_text())
+    model = snapshot.loads((FIXTURES / f"format-1-{mode}.snap").read_bytes())
+    assert model.class_counts() == then["class_counts"]
+    np.testing.assert_allclose(chances(model, then["rows"]), pd.DataFrame(then[mode]), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda data: data[:-9], "cut short"),
+        (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "altered"),
+        (lambda data: Frame("snapshot", data[:4], 2).seal(b""), "newer format"),
+        (lambda data: b"id,label\n", "not a stream-nb snapshot"),
+        (lambda data: snapshot.FRAME.seal(b"\x91" * 100_000), "damaged"),
+    ],
+)
+def test_bad_bytes_are_refused_with_the_reason(spoil, message):
+    with pytest.raises(FormatError, match=message):
+        snapshot.loads(spoil(saved()))
+
+
+def test_a_changed_kind_or_mode_is_refused():
+    with pytest.raises(ConfigError, match=r"features\.a is categorical.*numeric"):
+        snapshot.loads(saved(), Schema({**MIXED, "a": "categorical"}))
+    with pytest.raises(ConfigError, match=r"model\.mode is textbook.*adaptive"):
+        snapshot.loads(saved(), settings=Settings("textbook"))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_new_feature_starts_empty_and_a_removed_one_counts_as_missing(mode):
+    kinds = {
+        "extra": "numeric",
+        "more": "text",
+        **{n: k for n, k in MIXED.items() if n not in ("a", "plan")},
+    }
+    X, y = mixed(500, 1)
+    changed = snapshot.loads(saved(mode), Schema(kinds))
+    expected = chances(snapshot.loads(saved(mode)), X.drop(columns=["a", "plan"]))
+    np.testing.assert_allclose(
+        chances(changed, X.assign(extra=1.0, more="hi")), expected, atol=1e-5
+    )
+    changed.learn(examples(kinds, X.assign(extra=1.0), y))
+    assert changed.describe()[0].spreads["c0"].mean == 1
+
+
+def test_new_settings_apply_to_a_stored_model():
+    X, y = mixed(300)
+    loaded = snapshot.loads(saved("textbook"), settings=Settings("textbook", alpha=0.2))
+    pd.testing.assert_frame_equal(
+        chances(loaded, X), chances(trained(MIXED, X, y, mode="textbook", alpha=0.2), X)
+    )
+    smaller = snapshot.loads(saved(), settings=Settings(max_categories=4, max_words=4))
+    assert all(held <= 4 < evicted for held, evicted in smaller.vocabulary().values())
+
+
+def places(node):
+    """Every (container, key) in decoded MessagePack."""
+    for key in node if isinstance(node, dict) else range(len(node)):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+ODD_NUMBERS = [np.float64(x).tobytes() for x in (np.nan, np.inf, -1, 0, 1e-300, 1e59, 1e300)]
+ODD_NUMBERS += [np.int64(x).tobytes() for x in (-1, 1, 2, 3, 299, 1_024, 2**40, 2**53)]
+ODD_VALUES = [None, -1, 2**63, 1e300, float("nan"), "", "a", "text", b"", [], {}, ["c0", "C0"]]
+
+
+@settings(max_examples=600)
+@given(st.sampled_from(MODES), st.booleans(), st.randoms(use_true_random=True))
+def test_nonsense_under_a_good_checksum_is_refused_or_harmless(mode, text, random):
+    body = msgspec.msgpack.decode(snapshot.FRAME.open(saved(mode, text)))
+    node, key = random.choice(list(places(body)))
+    if isinstance(node[key], bytes) and random.random() < 0.8:
+        at = 8 * random.randrange(len(node[key]) // 8 + 1)
+        node[key] = node[key][:at] + random.choice(ODD_NUMBERS) + node[key][at + 8 :]
+    elif random.random() < 0.3:
+        del node[key]
+    else:
+        node[key] = random.choice(ODD_VALUES)
+    with contextlib.suppress(FormatError):
+        model = snapshot.loads(snapshot.FRAME.seal(msgspec.msgpack.encode(body)))
+        scores = model.run(later(text), reasons=2)
+        np.testing.assert_allclose(scores.probabilities.sum(1), 1)
+        model.describe()
+
+
+@functools.cache
+def later(text):
+    return examples(MIXED if text else TABULAR, *mixed(900, 1))
+
+
+@given(st.binary(max_size=200))
+def test_arbitrary_bodies_are_refused(body):
+    with pytest.raises(FormatError):
+        snapshot.loads(snapshot.FRAME.seal(body))
