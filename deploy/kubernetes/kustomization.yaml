@@ -1,0 +1,18 @@
+# kubectl apply -k deploy/kubernetes. docs/deployment.md says what to set first.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+labels:
+  - pairs:
+      app.kubernetes.io/name: stream-nb
+resources:
+  - deployment.yaml
+  - disruption-budget.yaml
+  - service.yaml
+  - service-monitor.yaml
+  - rules.yaml
+configMapGenerator:  # its name holds a hash, so a changed config rolls the pods
+  - name: stream-nb
+    files: [config.yaml]
+images:
+  - name: stream-nb
+    newTag: 0.1.0
