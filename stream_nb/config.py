@@ -72,6 +72,12 @@ def _addresses(value: str) -> str:
     return ",".join(parts)
 
 
+def _field(value: str) -> str:
+    if re.search(r'["\\\x00-\x1f]', value):
+        raise ValueError("a field's name cannot hold a quote, a backslash or a control character")
+    return value
+
+
 def _topic(value: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", value):
         raise ValueError("use up to 200 letters, digits, dots, hyphens and underscores")
@@ -88,7 +94,7 @@ ClassName = Annotated[
     Field(min_length=1, max_length=MAX_CLASS_LENGTH),
     BeforeValidator(_spelled, json_schema_input_type=Scalar),
 ]
-FieldName = Annotated[str, Field(min_length=1, max_length=256)]
+FieldName = Annotated[str, Field(min_length=1, max_length=256), AfterValidator(_field)]
 Property = Annotated[SecretStr, BeforeValidator(_as_text, json_schema_input_type=Scalar)]
 Topic = Annotated[str, AfterValidator(_topic)]
 

@@ -75,6 +75,7 @@ def test_any_key_can_come_from_the_environment(load):
         (LEAST + "features: {}", "line 3 is not valid YAML: the key 'features' is given twice"),
         ("events: {label: y}\nfeatures: {x: number}", "features.x: Input should be 'numeric'"),
         ("events: {label: y}\nfeatures: {y: text}", "features.y is the label"),
+        ("events: {label: 'a\"b'}\nfeatures: {x: text}", "events.label: a field's name cannot"),
         ("a: " + "[" * 5_000, "not YAML text"),
     ],
     ids=lambda value: value[-30:],

@@ -1,5 +1,6 @@
 """The demo's parts: a broker, the service, the feed and a reader of predictions."""
 
+import logging
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import Any
@@ -27,6 +28,8 @@ class Stage:
         self._embedded = (
             None if bootstrap else Producer({"test.mock.num.brokers": 1, "log_level": 0})
         )
+        if self._embedded is not None:  # it cannot trim, and drops old records by itself
+            logging.getLogger("stream_nb.kafka.model_log").setLevel(logging.ERROR)
         self.wait = round(min(4, max(1, seconds / 15)), 1)
         self.config = config = self._config(port, bootstrap)
         self.replica, self.feed = Replica(config), Feed(config, RATE)

@@ -112,7 +112,7 @@ class Engine:
         if plan := join.drain():
             return self._carry_out(join, plan, Decoded(self._no_events, [], []))
         # What is decoded but not reached is decoded again, so look only a little past the last cut.
-        records = _first(records, self._window)
+        records = records.first(self._window)
         events, rejections, tombstones = self._decoder.decode(records)
         events = screen(events, records, self._config.events.id is None, rejections)
         events = self._gate.admit(events, rejections)
@@ -123,23 +123,13 @@ class Engine:
 
     def _carry_out(self, join: LabelJoin, plan: Plan, decoded: Decoded) -> Outcome:
         events, count = decoded.events, plan.records
-        events = events.where(events.has_features & (events.positions < count))
+        reached = events.positions < count
+        labels = events.where(reached & ~events.has_features)
+        events = events.where(reached & events.has_features)
         scores, judged, learned = self._teach(events, join.lessons(plan, len(events)))
         join.keep(plan, events.examples.rows, Served.of(scores))
         rejections = sorted(each for each in decoded.rejections if each.position < count)
         tombstones = sum(position < count for position in decoded.tombstones)
         return Outcome(
-            count, events, scores, judged, learned, rejections, tombstones, plan.outcomes
+            count, events, scores, judged, learned, rejections, tombstones, plan.outcomes, labels
         )
-
-
-def _first(records: Records, count: int) -> Records:
-    if len(records) <= count:
-        return records
-    return Records(
-        records.values[:count],
-        records.place,
-        records.keys and records.keys[:count],
-        records.timestamps and records.timestamps[:count],
-        records.partitions and records.partitions[:count],
-    )

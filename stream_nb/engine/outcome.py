@@ -49,3 +49,4 @@ class Outcome:
     rejections: list[Rejection]  # by position
     tombstones: int
     label_outcomes: Counter[str] = field(default_factory=Counter)  # of the label join
+    labels: Events | None = None  # those that came without features, for the label join

@@ -29,6 +29,7 @@ Reason = Literal[
     "label_without_features",
     "unknown_class",
     "too_many_classes",
+    "bad_row",  # only in files
 ]
 
 
@@ -56,15 +57,21 @@ class Records:
     def __len__(self) -> int:
         return len(self.values)
 
+    def first(self, count: int) -> Records:
+        return self if count >= len(self) else self._cut(slice(count), self.place)
+
     def after(self, count: int) -> Records:
         """The records that follow the first `count`."""
         place = self.place
+        return self._cut(slice(count, None), lambda at: place(at + count))
+
+    def _cut(self, part: slice, place: Callable[[int], EventId]) -> Records:
         return Records(
-            self.values[count:],
-            lambda at: place(at + count),
-            self.keys and self.keys[count:],
-            self.timestamps and self.timestamps[count:],
-            self.partitions and self.partitions[count:],
+            self.values[part],
+            place,
+            self.keys and self.keys[part],
+            self.timestamps and self.timestamps[part],
+            self.partitions and self.partitions[part],
         )
 
 

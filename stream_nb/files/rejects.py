@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import cast
 
-from stream_nb.events.batch import Reason, Rejection
+from stream_nb.events.batch import Rejection
 from stream_nb.files.ordering import Batch
 from stream_nb.files.source import TOO_LONG, FileError, locate
 
 MAX_LISTED = 100
 _MAX_REASONS = 20
-_BAD_ROW = cast(Reason, "bad_row")  # only files have it
 
 
 class Rejects:
@@ -34,7 +32,7 @@ class Rejects:
         for rejection in rejections:
             at = offset + rejection.position
             if fault := batch.faults[at]:
-                reason = "too_large" if fault == TOO_LONG else _BAD_ROW
+                reason = "too_large" if fault == TOO_LONG else "bad_row"
                 rejection = Rejection(rejection.position, reason, fault)
             self._note(rejection, batch.files[at], batch.lines[at])
             worded.append(rejection)

@@ -4,6 +4,7 @@ import gc
 import logging
 from contextlib import ExitStack, closing, suppress
 
+from stream_nb.config import EventsConfig
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.monitor import monitor
 from stream_nb.events.batch import Records
@@ -41,8 +42,9 @@ def _warm_up(replica: Replica) -> None:
     """Compile before joining the group: a pause of seconds would time out a transaction."""
     model.warm_up()
     monitor.warm_up()
-    with closing(Engine(replica.config)) as engine:
-        engine.process(Records([b"{}"], str))
+    sample = {"events": EventsConfig(label="y"), "features": {"x": "numeric"}}
+    with closing(Engine(replica.config.model_copy(update=sample))) as engine:
+        engine.process(Records([b'{"x": 1}'], str, [b"key"], [0]))
     # A batch allocates thousands of short-lived objects, each of which counts toward a collection.
     gc.freeze()
     gc.set_threshold(100_000)

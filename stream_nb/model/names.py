@@ -1,6 +1,7 @@
 """When two spellings mean the same class or category."""
 
 import re
+import unicodedata
 
 Scalar = str | int | float | bool
 
@@ -23,4 +24,4 @@ def spell(value: Scalar) -> str:
 
 def fold(value: Scalar) -> str:
     """The form in which names are compared: no case, outer spaces or JSON type."""
-    return spell(value).casefold()
+    return unicodedata.normalize("NFC", spell(value).casefold())

@@ -121,6 +121,11 @@ def test_names_match_without_case_spaces_or_json_type():
     assert [row["label"] for row in rows] == ["1"] * 4 + ["Gold", "GOLD", *rest, "NA"]
 
 
+def test_an_accent_matches_however_it_is_composed():
+    rows = read(*({"id": "a", "plan": plan} for plan in ("CAF\u00c9", "cafe\u0301")))
+    assert [row["names"][0] for row in rows] == ["caf\u00e9"] * 2
+
+
 def test_the_spellings_of_a_binary_feature():
     flags = [True, "Yes", 1, "1.0", False, " NO", 0.0, "false", "?", None]
     rows = read(*({"id": "a", "x": 1, "app": flag} for flag in flags))

@@ -55,10 +55,11 @@ class _LastError(logging.Handler):
     text = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.text = record.getMessage()
+        if str(record.msg).startswith(("Bootstrap connection", "Bootstrap attempt")):
+            self.text = record.getMessage().partition(" (backoff")[0]
 
 
-_LAST_ERROR = _LastError(logging.ERROR)
+_LAST_ERROR = _LastError()
 logging.getLogger("kafka").propagate = False
 logging.getLogger("kafka.net").addHandler(_LAST_ERROR)
 

@@ -7,7 +7,7 @@ partition we keep the facts that held for all its recent events, and for all its
 import zlib
 from collections.abc import Collection, Iterable
 
-from kafka.partitioner.default import murmur2
+from confluent_kafka import murmur2
 
 from stream_nb.events.batch import EventId, Events, Records
 from stream_nb.events.decoder import key_id
@@ -15,9 +15,8 @@ from stream_nb.kafka.model_log.entries import Note
 from stream_nb.model.names import spell
 
 _PARTITIONERS = {"murmur2": "Java's partitioner", "crc32": "librdkafka's default partitioner"}
-_RECOVERY = 100  # records in a row for which a broken fact must hold again
+_RECOVERY = 32  # records in a row for which a broken fact must hold again
 _FEW = 16  # so few may fit a partitioner by chance
-_SAMPLE = 64  # records checked in a batch
 
 Facts = frozenset[str]
 
@@ -35,7 +34,7 @@ class _Tally:
         holds = key and {
             "keyed": True,
             "key_is_id": spell(key_id(key)) == spell(event_id),
-            "murmur2": (murmur2(key) & 0x7FFFFFFF) % width == number,
+            "murmur2": murmur2(key, width) == number,
             "crc32": zlib.crc32(key) % width == number,
         }
         for fact, streak in self._streaks.items():
@@ -49,14 +48,15 @@ class _Tally:
 class Keying:
     """The facts of events, or of labels, in each partition that this replica owns."""
 
-    def __init__(self, width: int, known: dict[int, Facts | None]) -> None:
-        self._width, self._known = width, known
+    def __init__(self, width: int, known: dict[int, Facts | None], sample: int) -> None:
+        """`known` is what the last owner noted. Up to `sample` records of a batch are checked."""
+        self._width, self._known, self._sample = width, known, sample
         self._tallies: dict[int, _Tally] = {}
 
     def observe(self, records: Records, events: Events) -> None:
         if self._width == 1 or not (records.keys and records.partitions):
             return
-        step = 1 + len(events) // _SAMPLE
+        step = 1 + len(events) // self._sample
         for at, event_id in zip(events.positions[::step].tolist(), events.ids[::step], strict=True):
             number = records.partitions[at]
             if number not in self._tallies:

@@ -7,7 +7,6 @@ from stream_nb.config import LabelsConfig
 from stream_nb.engine.join.join import LabelJoin
 from stream_nb.engine.outcome import Outcome
 from stream_nb.events.batch import Events, Records
-from stream_nb.events.decoder import Decoder
 from stream_nb.kafka.labels.clock import LabelClock
 from stream_nb.kafka.labels.keying import Keying, mismatch
 from stream_nb.kafka.labels.lookahead import Lookahead
@@ -35,22 +34,21 @@ class LateLabels:
         self._client, self._admin, self._starts = client, admin, starts
         self._numbers = sorted({partition.number for partition in starts})
         self._waiting = WaitingLog(replica, join, client, admin)
-        self._clock = LabelClock(admin, labels.grace_ms)
-        self._decoder = Decoder(replica.config)
-        self._safe = dict.fromkeys(self._numbers, _HELD)
+        self._distrust()
         self._newest: int | None = None  # label time, in any replica
         self._told: int | None = None
 
     def take_over(self, notes: dict[int, Note], pulse: Pulse) -> None:
         self._waiting.restore(self._numbers, pulse)
         width = self._admin.partition_counts()[self._config.waiting_topic]
-        self._event_keys = Keying(width, {n: note.event_keying for n, note in notes.items()})
-        self._label_keys = Keying(width, {n: note.label_keying for n, note in notes.items()})
+        self._event_keys = Keying(width, {n: note.event_keying for n, note in notes.items()}, 64)
+        self._label_keys = Keying(width, {n: note.label_keying for n, note in notes.items()}, 1_024)
         ends = self._admin.end_offsets(self._starts, stable=True) if self._labels.default else {}
         with closing(self._client.reader()) as reader:
             reader.assign(self._starts)
             batches = read_to(reader, ends, pulse)
-            self._ahead = Lookahead(self._config, self._labels.grace_ms, batches, self._check_keys)
+            grace = self._labels.grace_ms if width == 1 else None
+            self._ahead = Lookahead(self._config, grace, batches, self._check_keys)
         self._report()
 
     def before_batch(self, before: Offsets, after: Offsets, notes: dict[int, Note]) -> None:
@@ -65,15 +63,15 @@ class LateLabels:
                 problem,
             )
         self._status.misaligned = problem is not None
-        if problem or self._newest is None:
-            self._clock = LabelClock(self._admin, self._labels.grace_ms)
-            finished = {}
-        else:
+        finished = {}
+        if problem:
+            self._distrust()
+        elif self._newest is not None:
             finished = self._clock.step(self._newest, self._join.newest_event_time(), before)
         self._safe |= finished
-        limits = self._ahead.limits(before, after)
+        limits = self._ahead.limits(before, after) if self._ahead else {}
         for number, safe in self._safe.items():
-            self._join.hold(number, _HELD if problem else max(safe, limits.get(number, _HELD)))
+            self._join.hold(number, max(safe, limits.get(number, _HELD)))
             if self._newest is not None and (number in finished or self._newest != self._told):
                 self._join.advance(number, self._newest, idle=number in finished)
         self._told = self._newest
@@ -82,16 +80,7 @@ class LateLabels:
     def after_batch(self, writer: Writer, records: Records, outcome: Outcome) -> None:
         self._waiting.write(writer)
         self._event_keys.observe(records, outcome.scored)
-        others = sorted(set(range(outcome.records)).difference(outcome.scored.positions.tolist()))
-        records = Records(
-            [records.values[at] for at in others],
-            int,
-            *(
-                column and [column[at] for at in others]
-                for column in (records.keys, records.timestamps, records.partitions)
-            ),
-        )
-        if labels := self._decoder.decode(records).events:
+        if labels := outcome.labels:
             self._label_keys.observe(records, labels)
             newest = max(int(labels.times.max()), self._newest or _HELD)
             if labels.times.min() < newest - self._labels.grace_ms:
@@ -105,6 +94,12 @@ class LateLabels:
 
     def after_commit(self) -> None:
         self._waiting.after_commit()
+
+    def _distrust(self) -> None:
+        """Hold every partition until it has been read to its end."""
+        self._clock = LabelClock(self._admin, self._labels.grace_ms)
+        self._safe = dict.fromkeys(self._numbers, _HELD)
+        self._ahead: Lookahead | None = None
 
     def _check_keys(self, records: Records, events: Events) -> None:
         self._event_keys.observe(records, events.where(events.has_features))

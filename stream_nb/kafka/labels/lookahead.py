@@ -46,10 +46,13 @@ class Lookahead:
     def __init__(
         self,
         config: Config,
-        grace: int,
+        grace: int | None,
         batches: Iterable[Batch],
         observe: Callable[[Records, Events], None],
     ) -> None:
+        """Give `grace` only if no other partition can move the label clock. Labels that are in
+        order then move it themselves, as in `replay`, and need not hold back their own batch.
+        """
         found: dict[Partition, list[Ints]] = defaultdict(list)
         decoder = Decoder(config)
         for batch in batches:
@@ -64,11 +67,10 @@ class Lookahead:
                 pairs[partition].append((offset, time))
             for partition, listed in pairs.items():
                 found[partition].append(np.array(listed))
-        one_topic = len({partition.topic for partition in found}) == 1  # else order is unknown
         self._backlogs = {}
         for partition, parts in found.items():
             offsets, times = np.concatenate(parts).T.copy()
-            self._backlogs[partition] = _Backlog(offsets, times, grace if one_topic else None)
+            self._backlogs[partition] = _Backlog(offsets, times, grace if len(found) == 1 else None)
         self.newest = max((backlog.newest for backlog in self._backlogs.values()), default=None)
 
     def limits(self, before: Offsets, after: Offsets) -> dict[int, int]:
