@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.quality import learners, streams
+from benchmarks.quality import learners, streams, stress
 from benchmarks.quality.figures import Figures, judge
 
 OURS = "stream-nb"
@@ -77,6 +77,8 @@ def main() -> None:
     report("Public sets", measure(streams.public(options.data), options.cache))
     report("Generators with drift", measure(streams.drifting(), options.cache))
     report("Held back from tuning", measure(streams.held_back(), options.cache))
+    print("## Awkward streams\n")
+    print_table(["Stream", "Against an ordinary run"], stress.rows(options.data))
 
 
 if __name__ == "__main__":

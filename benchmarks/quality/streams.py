@@ -95,7 +95,7 @@ def _toy(load: Any) -> Callable[[], Stream]:
 
 
 def held_back() -> dict[str, Callable[[], Stream]]:
-    """Sets that played no part in choosing the model's design or constants."""
+    """Sets on which no constant of the model was tuned."""
     return {
         "digits": _toy(toys.load_digits),
         "wine": _toy(toys.load_wine),

@@ -10,6 +10,7 @@ from stream_nb.model.kernel.state import (
     BANDS,
     NAME_BYTES,
     SCALARS,
+    WORDS_KEPT,
     Array,
     Moments,
     Pairs,
@@ -35,6 +36,7 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
     lanes, numbers = 2 * len(layout.pieces), 2 * len(layout.numeric)
     values, reasons = layout.discrete.stop, layout.pairs.stop
     places, pairs = RECENT if layout.adaptive else 0, len(layout.pairs)
+    bags = len(layout.tables) - len(layout.cells)
     plan = Plan(
         adaptive=layout.adaptive,
         alpha=float(settings.alpha),
@@ -68,6 +70,7 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
     )
     recent = Recent(
         values=np.full((places, values), np.nan),
+        words=np.zeros((places, bags, WORDS_KEPT), np.int64),
         labels=np.zeros(places, np.int64),
         units=np.zeros((places, 2)),
         probabilities=np.zeros((places, 0), np.float32),
@@ -78,8 +81,8 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         numbers=np.zeros(numbers),
         keys=np.zeros(len(layout.cells), np.int64),
         entries=np.zeros(len(layout.cells), np.int64),
-        word_ends=np.zeros(len(layout.tables) - len(layout.cells) + 1, np.int64),
-        words=np.zeros((0, 4), np.int64),
+        word_ends=np.zeros(bags + 1, np.int64),
+        words=np.zeros((bags * WORDS_KEPT, 4), np.int64),
         evidence=np.zeros((0, lanes), np.float32),
         lanes=np.zeros(lanes, np.float32),
         by_class=np.zeros((0, 2)),
@@ -125,7 +128,8 @@ def with_classes(state: State, classes: list[str], settings: Settings) -> State:
 
     def widen(array: Array, axis: int = 0, fill: float = 0) -> Array:
         shape = (*array.shape[:axis], more, *array.shape[axis + 1 :])
-        return np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
+        wider = np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
+        return np.ascontiguousarray(wider)
 
     folded = [fold(name) for name in classes]
     if settings.positive_class is not None and fold(settings.positive_class) in folded:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.model import arrays, upkeep
+from stream_nb.model.kernel.jit import pinned
 from stream_nb.model.kernel.reading import SHAPES
 from stream_nb.model.kernel.state import Answers, Batch
 from stream_nb.model.kernel.walk import walk
@@ -17,6 +18,8 @@ from stream_nb.model.settings import Settings
 from stream_nb.model.summary import FeatureSummary, summarise
 
 WORDS_NAMED = 3  # in the reason for a text feature
+
+_walk = pinned(walk)
 
 
 class Model:
@@ -79,6 +82,7 @@ class Model:
         self.state = arrays.with_classes(self.state, self.classes, self.settings)
 
     def batch(self, rows: Rows, labels: Codes, places: Ints) -> Batch:
+        """Rows as the kernel reads them, in exactly the types that it was compiled for."""
         strings = [text.lower() for text in rows.texts.ravel().tolist()] + rows.values
         encoded = [string.encode(errors="surrogatepass") for string in strings]
         ends = np.zeros(len(encoded) + 1, np.int64)
@@ -91,7 +95,11 @@ class Model:
                 self.state = self.state._replace(row=row)
         utf8 = np.frombuffer(b"".join(encoded), np.uint8)
         keys = np.zeros(len(rows.values), np.int64)
-        return Batch(rows.numbers, rows.codes, labels, places, utf8, ends, keys)
+        numbers, codes = (
+            np.require(rows.numbers, float, ["C", "W"]),
+            np.require(rows.codes, np.int32, ["C", "W"]),
+        )
+        return Batch(numbers, codes, labels, places.astype(np.int64), utf8, ends, keys)
 
     def answers(self, n: int, reasons: int) -> Answers:
         return Answers(
@@ -109,7 +117,7 @@ class Model:
         """Fill `answers`, stopping for upkeep when the kernel asks. Returns the reasons' names."""
         names, done = self.layout.names, 0
         while done < len(batch.labels):
-            start, done = done, walk(self.state, batch, answers, done)
+            start, done = done, _walk(self.state, batch, answers, done)
             if answers.sources.size and self.layout.pairs:
                 names = self._name_pairs(names, answers, batch.places[start:done])
             if self.state.tally.scalars["halted"][0]:

@@ -10,6 +10,7 @@ from stream_nb.model.layout import Layout
 
 GRIDS = (4, 8)  # bands for a numeric feature
 STRONGEST, IN_TURN = 12, 8  # features looked at in one review, when there are more
+FEWEST_EXAMPLES = 32
 SIGNIFICANT = 3.0
 NEW_PAIRS = 3  # in one review
 FIRST_WEIGHT = 0.1
@@ -18,6 +19,8 @@ FIRST_WEIGHT = 0.1
 def choose_pairs(state: State, layout: Layout) -> State:
     """Take on the pairs that best explain recent errors, in place of the least influential."""
     now = state.tally.scalars[0]
+    if not layout.pairs or now["known"] < 2 or now["filled"] < FEWEST_EXAMPLES:
+        return state
     version, features = int(now["version"]), _shortlist(state)
     values = np.ascontiguousarray(state.recent.values[: now["filled"], features].T)
     # A side is a feature cut into bands. A category's key serves as its value.

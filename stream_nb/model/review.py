@@ -24,10 +24,8 @@ def review(state: State, layout: Layout) -> State:
     version, run = int(now["version"]), int(now["run_length"])
     if run >= now["refit_at"] and run * now["run_step"] > BURST:
         now["refit_at"] = run * 3 // 2
-        if run > REFIT_SHARE * version and not layout.text:
-            _set_pace(state, layout)
-            _forget_weights(state, layout)
-            _rehearse(state, version)
+        if run > REFIT_SHARE * version and _mostly_whole(state):
+            state = _refit(state, layout, version)
     if now["skipped"] >= MAX_SKIPPED:
         _rehearse(state, int(now["skipped"]))
     if version >= now["review_at"]:
@@ -35,8 +33,17 @@ def review(state: State, layout: Layout) -> State:
         _set_pace(state, layout)
         if version >= 16:
             _mend_moments(state, layout)
-        if version >= 32 and now["known"] > 1 and layout.pairs:
-            return choose_pairs(state, layout)
+        state = choose_pairs(state, layout)
+    return state
+
+
+def _refit(state: State, layout: Layout, version: int) -> State:
+    """Learn the weights afresh, then look for pairs that tell the newest class from the rest."""
+    _set_pace(state, layout)
+    _forget_weights(state, layout)
+    _rehearse(state, version)
+    state = choose_pairs(state, layout)
+    _rehearse(state, version // 2)
     return state
 
 
@@ -57,11 +64,17 @@ def _forget_weights(state: State, layout: Layout) -> None:
     state.tally.scalars["scale_energy"] = 0
 
 
+def _mostly_whole(state: State) -> bool:
+    """Whether the recent examples can stand for the stream: long texts are kept only in part."""
+    last_words = state.recent.words[: state.tally.scalars["filled"][0], :, -1]
+    return bool(last_words.any(1).mean() < 0.2)
+
+
 def _rehearse(state: State, n: int) -> None:
     """Train the weights on n recent examples, drawn in the stream's mix of classes."""
     now, recent = state.tally.scalars[0], state.recent
     now["skipped"] = 0
-    if now["known"] < 2 or state.plan.texts:  # texts are not kept
+    if now["known"] < 2 or not _mostly_whole(state):
         return
     chances = state.tally.mass[:, LONG] / np.maximum(recent.held, 1)
     ends = chances[recent.labels[: now["filled"]]].cumsum()

@@ -22,7 +22,7 @@ _BOUNDS: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("version", "run_class", "run_length", "refit_at", "skipped"), _COUNT),
     **dict.fromkeys(("review_at", "cursor", "examples", "evicted", "born", "labels"), _COUNT),
     **dict.fromkeys(("mass", "trained", "count", "counts", "totals", "units"), _AMOUNT),
-    **dict.fromkeys(("influence", "scale_energy"), _AMOUNT),
+    **dict.fromkeys(("influence", "scale_energy", "loss_now", "loss_lately"), _AMOUNT),
     **dict.fromkeys(("weight", "own", "bias", "run_step"), _WEIGHT),
     **dict.fromkeys(("energy", "own_energy", "bias_energy"), _ENERGY),
     **dict.fromkeys(("pace", "probabilities"), (0, 1)),
@@ -33,8 +33,8 @@ _BOUNDS: dict[str, tuple[float, float]] = {
     "keys": (-(2**53), 2**53),
     "names": (0, 255),
 }
-_SCALARS = ("version", "pace", "scale_energy", "run_class", "run_length", "run_step")
-_SCHEDULE = ("refit_at", "skipped", "review_at", "cursor")
+_SCALARS = ("version", "pace", "scale_energy", "loss_now", "loss_lately", "run_class")
+_SCHEDULE = ("run_length", "run_step", "refit_at", "skipped", "review_at", "cursor")
 
 
 class Pair(msgspec.Struct):
@@ -77,6 +77,8 @@ def _views(state: State, layout: Layout) -> dict[int, dict[str, Array]]:
             views[source][f"{role}.{name}"] = getattr(tables, name)[
                 upkeep.entries_of(tables, table)
             ]
+        if table >= len(layout.cells):
+            views[source][f"{role}.recent"] = recent.words[:filled, table - len(layout.cells)]
         for name in ("totals", "evicted"):
             views[source][f"{role}.{name}"] = getattr(tables, name)[table : table + 1]
     return views

@@ -37,7 +37,7 @@ def test_it_finds_an_interaction_and_names_the_pair():
     assert reasons.names[reasons.features[0, 0]] == "b \u00d7 e"
 
 
-@pytest.mark.parametrize("kinds", [TABULAR])
+@pytest.mark.parametrize("kinds", [TABULAR, MIXED])
 @pytest.mark.parametrize("classes", [2, 7])
 def test_rows_sorted_by_class_teach_nearly_as_well(kinds, classes):
     (X, y), (fresh, answers) = mixed(5_000, 0, classes), mixed(3_000, 1, classes)

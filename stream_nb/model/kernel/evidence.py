@@ -143,7 +143,7 @@ def drop_repeats(tally: Tally, tables: Tables, row: Row) -> None:
 
 
 @step
-def words(tally: Tally, tables: Tables, row: Row, known: int) -> None:
+def words(tally: Tally, tables: Tables, row: Row, known: int, without: Omitted) -> None:
     for f in range(len(row.word_ends) - 1):
         table = len(row.keys) + f
         for m in range(2):
@@ -151,12 +151,14 @@ def words(tally: Tally, tables: Tables, row: Row, known: int) -> None:
             centre, n = 0.0, 0
             for k in range(known):
                 scale = word_scale(tally, tables, table, k, m, known)
+                less = (without[2] if m else without[1]) if k == without[0] else 0.0
                 total, product, n = 0.0, 1.0, 0
                 for w in range(row.word_ends[f], row.word_ends[f + 1]):
                     found = row.words[w, ENTRY]
                     n += found != -2
                     if found >= 0:
-                        product *= tables.counts[found, k, m] * scale + WORD_PRIOR * known
+                        count = max(tables.counts[np.uint64(found), k, m] - less, 0.0)
+                        product *= count * scale + WORD_PRIOR * known
                         if not 1e-200 < product < 1e200:  # one log serves many words
                             total, product = total + math.log(product), 1.0
                 row.scores[k] = total + math.log(product)
@@ -183,7 +185,7 @@ def score(
     pair_cells(tally, tables, row, len(row.keys) - pairs, known, without)
     curves(tally, moments, row, known)
     take_logs(row, known)
-    words(tally, tables, row, known)
+    words(tally, tables, row, known, without)
     for k in range(known):
         row.scores[k] = weights.bias[k] + dot(weights.value, row.evidence[k])
         if known > 2:

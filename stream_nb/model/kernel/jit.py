@@ -10,6 +10,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Nothing in the kernel allocates, so it needs no reference counts, which are slow.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
 def entry(function: F) -> F:
@@ -19,13 +20,33 @@ def entry(function: F) -> F:
 
 def step(function: F) -> F:
     """Compile a function that only compiled code calls."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(forceinline=True, **_INNER)(function))
 
 
 def reduction(function: F) -> F:
     """Like `step`, for a sum whose terms may be added in SIMD lanes."""
-    compiler = numba.njit(no_cpython_wrapper=True, fastmath={"reassoc"}, **_OPTIONS)
-    return cast(F, compiler(function))
+    return cast(F, numba.njit(fastmath={"reassoc"}, **_INNER)(function))
+
+
+def pinned(function: F) -> F:
+    """Call an entry without Numba's look at the arguments' types, which takes 12 us for a `State`.
+
+    Every call must pass the same types as the first: nothing checks them.
+    """
+    compiled: list[Any] = []
+
+    def call(*arguments: Any) -> Any:
+        if not compiled:
+            compiled.append(cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
+        return compiled[0](*arguments)
+
+    return cast(F, call)
+
+
+@step
+def wide(x: Any) -> int:
+    """As a 64-bit integer. Numba compiles a step anew for each other type, and each constant."""
+    return np.int64(x)  # type: ignore[return-value]
 
 
 @reduction

@@ -22,13 +22,26 @@ SHORT_MEMORY = 500
 
 
 @step
-def tame(tally: Tally, moments: Moments, row: Row, reach: float) -> None:
-    """Pull each number to within `reach` standard deviations, lest one wild value swamp them."""
+def forget_if_shocked(tally: Tally, probability: float) -> None:
+    """Fade both memories fast while the loss is far above its usual level."""
+    now, loss = tally.scalars[0], min(-math.log(probability), 3.0)
+    now["loss_now"] += (loss - now["loss_now"]) / min(now["version"], 25)
+    now["loss_lately"] += (loss - now["loss_lately"]) / min(now["version"], 1_000)
+    if now["loss_now"] > 1.5 * now["loss_lately"] + 0.4:
+        tally.unit[LONG] *= 1.02
+        tally.unit[SHORT] *= 1.05
+
+
+@step
+def tame(tally: Tally, moments: Moments, row: Row, burst: bool) -> None:
+    """Pull each number to within some standard deviations, lest one wild value swamp them."""
+    # A burst stops the short memory, and may bring a class unlike all those before it.
+    memory, reach = (LONG, 100.0) if burst else (SHORT, 8.0)
     for f in range(len(row.numbers) // 2):
-        j = 2 * f + SHORT
+        j = 2 * f + memory
         count, squares = moments.count[0, j], moments.squares[0, j]
         gap = row.values[f] - moments.mean[0, j]
-        if gap * gap * count > reach * reach * squares > 0 and count > 10 * tally.unit[SHORT]:
+        if gap * gap * count > reach * reach * squares > 0 and count > 10 * tally.unit[memory]:
             x = moments.mean[0, j] + math.copysign(reach * math.sqrt(squares / count), gap)
             row.values[f] = row.numbers[2 * f] = row.numbers[2 * f + 1] = x
 
@@ -113,6 +126,10 @@ def keep(tally: Tally, recent: Recent, row: Row, label: int, long: float, short:
     recent.units[place, LONG], recent.units[place, SHORT] = long, short
     for f in range(len(row.values)):
         recent.values[place, f] = row.values[f]
+    for t in range(len(row.word_ends) - 1):
+        first, end = row.word_ends[t], row.word_ends[t + 1]
+        for w in range(recent.words.shape[2]):
+            recent.words[place, t, w] = row.words[first + w, KEY] if first + w < end else 0
     scored = now["known"] > max(label, 1)
     for k in range(len(recent.held)):
         recent.probabilities[place, k] = row.probabilities[k] if scored else 1.0 * (k == label)

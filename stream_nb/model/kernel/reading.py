@@ -39,8 +39,8 @@ def band_of(edges: Array, x: float) -> int:
     band: int = 8 * (edges[7] <= x)
     band += 4 * (edges[np.uint64(band + 3)] <= x)
     band += 2 * (edges[np.uint64(band + 1)] <= x)
-    band += edges[np.uint64(band)] <= x
-    return band
+    last: int = band + (edges[np.uint64(band)] <= x)
+    return last
 
 
 @step

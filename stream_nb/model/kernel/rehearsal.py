@@ -1,8 +1,9 @@
 """Training the weights on recent examples, each scored as if it had not been learned."""
 
 from stream_nb.model.kernel import answering, evidence, reading, training
+from stream_nb.model.kernel.counts import find
 from stream_nb.model.kernel.jit import entry, step
-from stream_nb.model.kernel.state import LONG, SHORT, Array, Moments, Row, State
+from stream_nb.model.kernel.state import LONG, SHORT, Array, Moments, Row, State, Tables
 
 
 @step
@@ -29,6 +30,17 @@ def _put_back(moments: Moments, row: Row, own: int) -> None:
         moments.squares[own, j] = row.saved[2, j]
 
 
+@step
+def _recall_words(tables: Tables, row: Row, keys: Array) -> None:
+    n = 0
+    for t in range(len(keys)):
+        for key in keys[t]:
+            if key:
+                row.words[n, reading.ENTRY] = find(tables, len(row.keys) + t, key)
+                n += 1
+        row.word_ends[t + 1] = n
+
+
 @entry
 def rehearse(state: State, places: Array) -> None:
     plan, tally, moments, tables, weights, recent, pairs, row = state
@@ -38,6 +50,9 @@ def rehearse(state: State, places: Array) -> None:
         for f in range(len(row.values)):
             row.values[f] = recent.values[place, f]
         reading.look_up(plan, tables, pairs, row)
+        _recall_words(tables, row, recent.words[place])
+        tally.scalars[0]["stamp"] += 1
+        evidence.drop_repeats(tally, tables, row)
         _take_out(moments, row, label + 1, units)
         without = (label, units[LONG], units[SHORT])
         evidence.score(tally, moments, tables, weights, row, len(pairs.born), without)

@@ -14,6 +14,7 @@ Array = NDArray[Any]
 
 LONG, SHORT = 0, 1
 BANDS = 16  # at most, on each side of a pair
+WORDS_KEPT = 48  # of a recent text
 NAME_BYTES = 48  # of a category or word, kept for display; its key covers all of it
 
 SCALARS = np.dtype(
@@ -22,6 +23,8 @@ SCALARS = np.dtype(
         ("known", np.int64),  # classes learned
         ("pace", np.float64),  # of learning and fading: under 1 when one class is nearly all
         ("scale_energy", np.float64),  # AdaGrad's sum for the step that scales all weights
+        ("loss_now", np.float64),  # the log loss of the last few examples
+        ("loss_lately", np.float64),  # and of many more
         ("run_class", np.int64),  # of the latest example
         ("run_length", np.int64),  # how many examples in a row have had that class
         ("run_step", np.float64),  # -log of that class's prior when the run began
@@ -98,9 +101,10 @@ class Weights(NamedTuple):
 
 
 class Recent(NamedTuple):
-    """The latest examples, shared evenly among the classes, without their texts."""
+    """The latest examples, shared evenly among the classes."""
 
     values: Array  # (places, numeric and discrete features); as `Row.values`
+    words: Array  # (places, text tables, WORDS_KEPT); keys, then 0; full where a text is too long
     labels: Array  # (places,)
     units: Array  # (places, 2); the weight that each example has in the statistics
     probabilities: Array  # (places, classes); from scores that had not seen the example

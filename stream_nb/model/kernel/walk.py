@@ -1,14 +1,11 @@
 """The loop: read a row, score it, learn it."""
 
-import numpy as np
-
 from stream_nb.model.kernel import answering, evidence, learning, reading, textbook, training
-from stream_nb.model.kernel.jit import entry
+from stream_nb.model.kernel.jit import entry, wide
 from stream_nb.model.kernel.state import LONG, SHORT, Answers, Batch, State
 
 MAX_UNIT = 1e30
 MAX_SKIPPED = 256
-REACH, REACH_IN_BURST = 8.0, 100.0  # a burst may bring a class unlike all those before it
 
 
 @entry
@@ -20,7 +17,7 @@ def walk(state: State, batch: Batch, answers: Answers, start: int) -> int:
     plan, tally, moments, tables, weights, recent, pairs, row = state
     now = tally.scalars[0]
     for i in range(start, len(batch.labels)):
-        label, place, known = np.int64(batch.labels[i]), batch.places[i], now["known"]
+        label, place, known = wide(batch.labels[i]), batch.places[i], now["known"]
         if label < 0 and place < 0:
             continue
 
@@ -39,7 +36,7 @@ def walk(state: State, batch: Batch, answers: Answers, start: int) -> int:
         explained = place >= 0 and answers.sources.shape[1] > 0
         if known > 1 and (plan.adaptive or place >= 0 or sampled):
             if plan.adaptive:
-                nothing = (np.int64(-1), 0.0, 0.0)
+                nothing = (wide(-1), 0.0, 0.0)
                 evidence.score(tally, moments, tables, weights, row, len(pairs.born), nothing)
             else:
                 textbook.score(plan, tally, moments, tables, row)
@@ -62,19 +59,19 @@ def walk(state: State, batch: Batch, answers: Answers, start: int) -> int:
         if label < 0:
             continue
 
-        long, short, due = tally.unit[LONG], tally.unit[SHORT], False
+        burst, due = plan.adaptive and training.in_burst(tally, label), False
+        if burst:
+            now["skipped"] += 1
+            due = now["skipped"] >= MAX_SKIPPED or now["run_length"] >= now["refit_at"]
+        elif plan.adaptive and known > max(label, 1):
+            training.step_weights(tally, weights, row, label)
+            learning.forget_if_shocked(tally, row.probabilities[label])
+        long, short = tally.unit[LONG], 0.0 if burst else tally.unit[SHORT]
         if plan.adaptive:
-            burst = training.in_burst(tally, label)
-            if burst:
-                short = 0.0
-                now["skipped"] += 1
-                due = now["skipped"] >= MAX_SKIPPED or now["run_length"] >= now["refit_at"]
-            elif known > max(label, 1):
-                training.step_weights(tally, weights, row, label)
-            learning.tame(tally, moments, row, REACH_IN_BURST if burst else REACH)
+            learning.tame(tally, moments, row, burst)
             learning.keep(tally, recent, row, label, long, short)
             due |= now["version"] + 1 >= now["review_at"]
-        for own in (np.int64(0), label + 1):
+        for own in (wide(0), label + 1):
             learning.add_numbers(moments, row, own, long, short)
         due |= learning.add_keys(plan, tables, batch, i, row, long, short)
         due |= learning.add_words(plan, tables, batch, i, row, long, short)
