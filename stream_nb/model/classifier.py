@@ -115,7 +115,7 @@ class NaiveBayes(base.Classifier):
         if len(X) != len(y):
             raise ValueError(f"X has {len(X)} rows, but y has {len(y)}")
         new = [key for key in X.columns if str(key) not in self._model.schema.kinds]
-        self._add_features((key, value) for key in new for value in X[key].dropna().iloc[:1])
+        self._add_features((key, value) for key in new for value in inputs.first_present(X[key]))
         codes, labels = y.factorize()
         self._learn(inputs.rows_of(X, self._model.schema), codes.astype(np.int32), labels.tolist())
 

@@ -1,7 +1,8 @@
 """From Python's dicts and data frames to the model's rows."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import filterfalse, islice
 from numbers import Real
 from typing import Any
 
@@ -16,6 +17,11 @@ def is_missing(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def first_present(values: Iterable[Any]) -> list[Any]:
+    """The first value that is not missing, or nothing."""
+    return list(islice(filterfalse(is_missing, values), 1))
 
 
 def kind_of(value: Any) -> Kind:

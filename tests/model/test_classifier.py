@@ -56,6 +56,12 @@ def test_textbook_mode_equals_gaussian_nb_with_numbered_columns():
     assert model.predict_many(X).tolist() == GaussianNB().fit(X, y).predict(X).tolist()
 
 
+def test_a_column_that_starts_blank_is_still_learned():
+    model, X = NaiveBayes(), pd.DataFrame({"plan": ["", None, *"ab" * 20]})
+    model.learn_many(X, pd.Series([0, 1] * 21))
+    assert model.predict_many(X[2:4]).tolist() == [0, 1]
+
+
 def test_an_explanation_adds_up():
     X, y = mixed(500)
     model, x = NaiveBayes(kinds=MIXED), X.iloc[3].to_dict()
