@@ -4,7 +4,7 @@ import gc
 import logging
 from contextlib import ExitStack, closing, suppress
 
-from stream_nb.config import EventsConfig
+from stream_nb.config import Config, EventsConfig
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.monitor import monitor
 from stream_nb.events.batch import Records
@@ -21,7 +21,10 @@ _RETRY_SECONDS = 0.5
 
 def serve(replica: Replica, client: Client) -> None:
     """Run until `replica.stopping` is set. The topics must exist."""
-    _warm_up(replica)
+    warm_up(replica.config)
+    # A batch makes thousands of short-lived objects, each of which counts toward a collection.
+    gc.freeze()
+    gc.set_threshold(100_000)
     with closing(client.admin()) as admin:
         replica.new_group_offsets = new_group_offsets(admin, replica.config)
     with closing(replica.engine), suppress(Stopped):
@@ -38,13 +41,10 @@ def serve(replica: Replica, client: Client) -> None:
     log.info("Stopped")
 
 
-def _warm_up(replica: Replica) -> None:
+def warm_up(config: Config) -> None:
     """Compile before joining the group: a pause of seconds would time out a transaction."""
     model.warm_up()
     monitor.warm_up()
     sample = {"events": EventsConfig(label="y"), "features": {"x": "numeric"}}
-    with closing(Engine(replica.config.model_copy(update=sample))) as engine:
+    with closing(Engine(config.model_copy(update=sample))) as engine:
         engine.process(Records([b'{"x": 1}'], str, [b"key"], [0]))
-    # A batch allocates thousands of short-lived objects, each of which counts toward a collection.
-    gc.freeze()
-    gc.set_threshold(100_000)

@@ -1,0 +1,10 @@
+"""Fills Numba's cache once, so that parallel test processes do not each compile."""
+
+from stream_nb.cli.console import announce_compile
+from stream_nb.config import Config
+from stream_nb.kafka.service import warm_up
+from tests.support.events import SETTINGS
+
+if __name__ == "__main__":
+    announce_compile()
+    warm_up(Config.model_validate(SETTINGS | {"labels": {"wait": "1d"}}))
