@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from stream_nb.model.classifier import NaiveBayes
 
+__version__ = "0.1.0"
 __all__ = ["NaiveBayes"]
 
 

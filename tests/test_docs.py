@@ -1,4 +1,4 @@
-"""The docs' commands run, their examples load, their links lead somewhere and nothing is left out."""
+"""The docs' commands run, their examples load, their links work and nothing is left out."""
 
 import csv
 import json

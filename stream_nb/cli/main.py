@@ -6,6 +6,7 @@ from importlib import import_module
 
 import click
 
+from stream_nb import __version__
 from stream_nb.cli.console import notice
 from stream_nb.errors import ConfigError, StreamNBError
 
@@ -24,7 +25,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="stream-nb", message="stream-nb %(version)s")
+@click.version_option(__version__, message="stream-nb %(version)s")
 def cli() -> None:
     """A Naive Bayes classifier that runs as a Kafka service and learns as it goes."""
 

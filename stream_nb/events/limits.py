@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from stream_nb.events.batch import Refusal
+from stream_nb.jit import compiled
 from stream_nb.model.rows import Ints
 
 MAX_EVENT_BYTES = 512 * 1024  # half of Kafka's default limit, so whatever we copy still fits
@@ -35,7 +35,7 @@ def screen(values: Sequence[bytes]) -> dict[int, Refusal]:
     return refusals
 
 
-@njit(cache=True)
+@compiled
 def _too_deep(data: NDArray[np.uint8], sizes: Ints) -> Ints:
     found = np.zeros(len(sizes), np.bool_)
     start = 0
@@ -49,7 +49,7 @@ def _too_deep(data: NDArray[np.uint8], sizes: Ints) -> Ints:
     return np.nonzero(found)[0]
 
 
-@njit(cache=True)
+@compiled
 def _depth(value: NDArray[np.uint8]) -> int:
     depth = deepest = 0
     quoted = escaped = False

@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from stream_nb.jit import compiled, inlined
 from stream_nb.model.names import Scalar
 from stream_nb.model.rows import MISSING, Codes, Floats
 
@@ -55,7 +55,7 @@ def unpack(
     return bits.view(np.float64), codes, msgspec.msgpack.decode(header + distinct[:size].tobytes())
 
 
-@njit(cache=True)
+@compiled
 def _walk(
     data: Bytes,
     number_columns: Codes,
@@ -98,19 +98,19 @@ def _walk(
 # Indices are cast to unsigned below, which spares Numba's check for negative ones.
 
 
-@njit(inline="always")
+@inlined
 def _is_map(tag: int) -> bool:
     return tag >> 4 == 0x8 or tag >> 1 == 0x6F
 
 
-@njit(cache=True)
+@compiled
 def _skip(data: Bytes, at: int) -> int:
     """The end of the token at `at`. An array's or map's token is its header alone."""
     tag = data[np.uint64(at)]
     return int(at + _TAGS[tag, 0] + np.int64(_big_endian(data, at + 1, _TAGS[tag, 1])))
 
 
-@njit(cache=True)
+@compiled
 def _big_endian(data: Bytes, start: int, width: int) -> np.uint64:
     value = np.uint64(0)
     for i in range(width):
@@ -118,7 +118,7 @@ def _big_endian(data: Bytes, start: int, width: int) -> np.uint64:
     return value
 
 
-@njit(cache=True)
+@compiled
 def _hash(data: Bytes, start: int, end: int) -> int:
     value = 0
     for i in range(start, end):
@@ -126,7 +126,7 @@ def _hash(data: Bytes, start: int, end: int) -> int:
     return value >> 32
 
 
-@njit(cache=True)
+@compiled
 def _same(data: Bytes, start: int, end: int, other: Bytes, other_start: int) -> bool:
     """A token begins with its type and length, so a shorter one differs before it ends."""
     i = 0

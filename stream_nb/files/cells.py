@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from stream_nb.events.limits import MAX_EVENT_BYTES
 from stream_nb.files.source import TOO_LONG, Block
+from stream_nb.jit import compiled
 
 _CELL_END, _ROW_END = "\xff", "\xfe"  # bytes that UTF-8 never uses
 _QUOTE, _NEWLINE = b'"\n'
@@ -61,7 +61,7 @@ def split_cells(blocks: Iterable[Block], separator: str, width: int | None) -> I
         yield _Parser(unfinished, separator, width).parse(more=False)[0]
 
 
-@njit(cache=True)
+@compiled
 def _quotes_are_idle(data: NDArray[np.uint8], separator: int) -> bool:
     """Whether quotes only wrap whole cells that would read the same without them."""
     quoted = False

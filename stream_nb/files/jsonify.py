@@ -5,12 +5,12 @@ from enum import IntEnum
 
 import msgspec
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from stream_nb.events.lenient import MISSING_WORDS
 from stream_nb.events.limits import MAX_EVENT_BYTES
 from stream_nb.files.cells import Cells
+from stream_nb.jit import compiled, inlined
 from stream_nb.model.rows import Ints
 
 Bytes = NDArray[np.uint8]
@@ -59,7 +59,7 @@ class Jsonifier:
 # Indices are cast to unsigned below, which spares Numba's check for negative ones.
 
 
-@njit(cache=True)
+@compiled
 def _write(
     data: Bytes,
     cell_end: int,
@@ -114,7 +114,7 @@ def _write(
     return size
 
 
-@njit(inline="always")
+@inlined
 def _is_missing(data: Bytes, start: int, end: int, missing: Ints) -> bool:
     if data[np.uint64(start)] <= _NINE or end - start > 7:
         return False
@@ -127,7 +127,7 @@ def _is_missing(data: Bytes, start: int, end: int, missing: Ints) -> bool:
     return bool(found)
 
 
-@njit(inline="always")
+@inlined
 def _escape(data: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
     for i in range(start, end):
         byte = data[np.uint64(i)]
@@ -141,7 +141,7 @@ def _escape(data: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
     return size
 
 
-@njit()
+@compiled
 def _respell(out: Bytes, start: int, end: int, decimal_comma: bool) -> int:
     """Make the decimal mark a point, and drop thousands marks, in place. Return the new end.
 

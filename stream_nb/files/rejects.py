@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from stream_nb.events.batch import Rejection
+from stream_nb.events.batch import Reason, Rejection
 from stream_nb.files.ordering import Batch
 from stream_nb.files.source import TOO_LONG, FileError, locate
 
@@ -32,7 +32,7 @@ class Rejects:
         for rejection in rejections:
             at = offset + rejection.position
             if fault := batch.faults[at]:
-                reason = "too_large" if fault == TOO_LONG else "bad_row"
+                reason: Reason = "too_large" if fault == TOO_LONG else "bad_row"
                 rejection = Rejection(rejection.position, reason, fault)
             self._note(rejection, batch.files[at], batch.lines[at])
             worded.append(rejection)

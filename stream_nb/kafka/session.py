@@ -1,5 +1,6 @@
 """The service loop, from one load of the model until Kafka fails or the process stops."""
 
+import gc
 import logging
 import time
 from contextlib import ExitStack, closing, suppress
@@ -112,6 +113,7 @@ class Session:
         if self._late:
             self._late.after_commit()
         self._replica.committed(transaction.outcomes)
+        gc.collect(1)  # kafka-python leaves its buffers in reference cycles
 
     def _keep_up(self, positions: Offsets) -> None:
         """The chores between transactions."""

@@ -1,9 +1,8 @@
 """The model as the rest of the package sees it: examples in, scores out."""
 
-from typing import Any
-
 import numpy as np
 
+from stream_nb.jit import is_cached
 from stream_nb.model import arrays, upkeep
 from stream_nb.model.kernel.jit import pinned
 from stream_nb.model.kernel.reading import SHAPES
@@ -175,5 +174,4 @@ def warm_up() -> None:
 
 def is_compiled() -> bool:
     """Whether `warm_up` will be quick."""
-    compiled: Any = walk
-    return bool(compiled.signatures or compiled._cache._cache_file._load_index())
+    return is_cached(walk)

@@ -8,7 +8,7 @@ from stream_nb.model.framing import Frame
 from stream_nb.model.model import Model
 from stream_nb.model.names import Scalar, fold
 from stream_nb.model.rows import Kind, Schema
-from stream_nb.model.settings import Settings
+from stream_nb.model.settings import Mode, Settings
 
 FRAME = Frame("snapshot", b"SNBM", 1)
 
@@ -49,18 +49,23 @@ def _snapshot(model: Model) -> Snapshot:
     return Snapshot(model.schema.kinds, model.settings, model.classes, model.class_values, found)
 
 
-def _model(stored: Snapshot, schema: Schema, settings: Settings) -> Model:
-    if settings.mode != stored.settings.mode:
+def check_fit(kinds: dict[str, Kind], mode: Mode, schema: Schema, settings: Settings) -> None:
+    """Refuse a config that cannot carry on from what was stored with these kinds and this mode."""
+    if settings.mode != mode:
         raise ConfigError(
-            f"model.mode is {settings.mode}, but the stored model is {stored.settings.mode}, and "
+            f"model.mode is {settings.mode}, but the stored model is {mode}, and "
             "the two keep different statistics; set it back, or start a model under a new name"
         )
     for name, kind in schema.kinds.items():
-        if stored.kinds.get(name, kind) != kind:
+        if kinds.get(name, kind) != kind:
             raise ConfigError(
                 f"features.{name} is {kind}, but the stored model learned it as "
-                f"{stored.kinds[name]}; set it back, or start a model under a new name"
+                f"{kinds[name]}; set it back, or start a model under a new name"
             )
+
+
+def _model(stored: Snapshot, schema: Schema, settings: Settings) -> Model:
+    check_fit(stored.kinds, stored.settings.mode, schema, settings)
     model = Model(schema, settings)
     model.add_classes(stored.classes)
     model.class_values = stored.class_values

@@ -4,6 +4,7 @@ import time
 from contextlib import ExitStack, closing
 
 import pytest
+from confluent_kafka import Producer
 
 from stream_nb.config import Config
 from stream_nb.kafka.clients import connect
@@ -112,7 +113,7 @@ def test_a_record_that_the_broker_refuses_fails_the_commit(bench):
     writer = bench.writer()
     bench.write(writer, b"fits")
     with pytest.raises((Refused, KafkaFailure)):
-        writer.send(f"{bench.deployment.name}-small", [None], [b"x" * 5_000])
+        writer.send(f"{bench.deployment.name}-small", [None] * 2, [b"x", b"x" * 5_000])
         writer.commit()
     bench.writer()
     assert bench.read() == []
@@ -127,10 +128,31 @@ def test_keys_are_placed_as_java_places_them_and_headers_arrive(bench):
     assert found == {b"21": (0, [("h", b"1")]), b"abc": (1, [("h", b"2")])}
 
 
+def test_a_large_send_is_read_back_in_order_from_any_offset(bench):
+    values = [b"%d" % n * 60 for n in range(10_000)]
+    writer = bench.writer()
+    bench.write(writer, *values)
+    writer.commit()
+    assert [record.value() for record in bench.deployment.records("events")] == values
+    reader = bench.open(bench.client.reader())
+    reader.assign({bench.first: 17})
+    batch = until(lambda: reader.poll(1))
+    assert batch.values() == values[17 : 17 + len(batch)]
+    assert reader.positions() == {bench.first: 17 + len(batch)}
+    assert bench.read(17) == values[17:]
+
+
+def test_a_topic_that_stamps_its_records_overrides_the_producers_time(bench):
+    bench.deployment.create("stamped", message_timestamp_type="LogAppendTime")
+    stamped = Partition(f"{bench.deployment.name}-stamped", 0)
+    bench.deployment.producer.produce(stamped.topic, b"", timestamp=5)
+    reader = bench.open(bench.client.reader())
+    reader.assign({stamped: 0})
+    assert until(lambda: reader.poll(1)).timestamps() == [pytest.approx(time.time() * 1e3, abs=1e5)]
+
+
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
 def test_compressed_input_is_read(bench, codec):
-    from confluent_kafka import Producer
-
     settings = {"bootstrap.servers": bench.deployment.address, "compression.type": codec}
     bench.deployment.send([(None, b"a" * 999)] * 5, producer=Producer(settings), partition=0)
     assert bench.read() == [b"a" * 999] * 5

@@ -118,7 +118,7 @@ def assert_reasons_add_up(scores):
     ready = scores.known > 1
     ranked, reasons = np.sort(scores.probabilities[ready]), scores.reasons
     assert np.isfinite(reasons.log_odds).all()
-    assert (np.diff(np.abs(reasons.log_odds)) <= 0).all()
+    assert (np.diff(reasons.log_odds)[reasons.features[:, 1:] != MISSING] <= 0).all()
     if ready.any():
         np.testing.assert_allclose(ranked.sum(1), 1)
         total = (reasons.base + reasons.log_odds.sum(1))[ready]

@@ -8,11 +8,11 @@ from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from stream_nb.events.batch import NO_TIME, EventId, Events, Records, Rejection
 from stream_nb.events.decoder import key_id
+from stream_nb.jit import compiled
 from stream_nb.model.names import spell
 from stream_nb.model.rows import MISSING, Codes, Ints, Mask
 
@@ -114,7 +114,7 @@ def rank(ids: Ints, times: Ints) -> Ints:
     return (mixed ^ (mixed >> 32)) * 0x2545F4914F6CDD1D
 
 
-@njit(cache=True)
+@compiled
 def _hash(characters: NDArray[np.uint32], lengths: NDArray[np.uint64]) -> None:
     """Replace each text's length with its hash: a round of SplitMix64 for each character."""
     start = 0

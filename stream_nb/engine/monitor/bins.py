@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from zlib import crc32
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from stream_nb.jit import compiled
 from stream_nb.model.rows import Codes, Floats
 
 BINS = 20
@@ -64,7 +64,7 @@ def _table(sample: Codes) -> NDArray[np.uint8]:
     return table
 
 
-@njit(cache=True)
+@compiled
 def _count(
     numbers: Floats, keys: Codes, edges: Floats, tables: NDArray[np.uint8], counts: Floats
 ) -> None:

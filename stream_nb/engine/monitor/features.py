@@ -1,11 +1,11 @@
 """Drift and missing values in each feature. Neither needs labels."""
 
 import numpy as np
-from numba import njit
 
 from stream_nb.engine.monitor.bins import BINS, MISSING_KEY, Bins, keys_of
 from stream_nb.engine.monitor.shift import BLOCK, FIRST_BLOCKS, Shift
 from stream_nb.engine.monitor.texts import sample
+from stream_nb.jit import compiled
 from stream_nb.model.rows import MISSING, Codes, Floats, Ints, Rows, Schema
 
 THRESHOLD = 0.15  # a Gaussian whose mean moves by 0.43 standard deviations
@@ -70,7 +70,7 @@ class FeatureDrift:
         return self._numbers[at : at + BLOCK], self._keys[at : at + BLOCK]
 
 
-@njit(cache=True)
+@compiled
 def _keep(
     numbers: Floats,
     codes: Codes,

@@ -1,11 +1,11 @@
 """Tallies of served probabilities against labels, in constant memory."""
 
 import numpy as np
-from numba import njit
 
 from stream_nb.engine.monitor.figures import BAND_PERCENTS, Figures, ratio
 from stream_nb.engine.monitor.slots import Slots
 from stream_nb.engine.outcome import Judged
+from stream_nb.jit import compiled, inlined
 from stream_nb.model.rows import Codes, Floats, Ints
 
 FLOOR = 1e-6  # of a probability, in log loss
@@ -106,7 +106,7 @@ def _pairs(ranks: Floats, events: int) -> Floats:
     return np.array([ordered, own.sum(1) * others.sum(1)])
 
 
-@njit(inline="always")
+@inlined
 def _rank(p: float) -> int:
     """A bin that grows with p, on a scale near log(|log odds|).
 
@@ -118,7 +118,7 @@ def _rank(p: float) -> int:
     return int(_RANKS // 2 + away if p >= 0.5 else _RANKS // 2 - 1 - away)
 
 
-@njit(cache=True)
+@compiled
 def _tally(
     probabilities: Floats,
     actual: Codes,

@@ -5,8 +5,8 @@ from collections import deque
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from stream_nb.jit import compiled, inlined
 from stream_nb.model.rows import Floats, Ints
 
 BLOCK = 500  # events in one histogram; the last two are "recent"
@@ -114,7 +114,7 @@ class PredictionDrift(MixDrift):
             self.shift.forget()
 
 
-@njit(cache=True)
+@compiled
 def _advance(
     counts: Floats,
     owners: Ints,
@@ -151,7 +151,7 @@ def _advance(
     return news
 
 
-@njit(inline="always")
+@inlined
 def _distance(reference: Floats, blocks: Floats, h: int) -> tuple[float, bool]:
     """The Hellinger distance less what sampling alone would give, and whether it is past doubt.
 

@@ -4,10 +4,10 @@ Words of one text are no independent samples, and one word costs the same in a t
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from stream_nb.engine.monitor.bins import HASHES, MISSING_KEY
+from stream_nb.jit import compiled
 from stream_nb.model.rows import Codes, Ints
 
 _WINDOW = 24  # characters
@@ -25,7 +25,7 @@ def sample(texts: list[str], seen: int) -> tuple[Ints, Codes]:
     return lengths, keys
 
 
-@njit(cache=True)
+@compiled
 def _key_words(windows: NDArray[np.uint32], keys: Codes) -> None:
     """Hash the first word that begins in each window, or without one its first two characters."""
     for row in range(len(keys)):

@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from stream_nb.engine.monitor.figures import ratio
 from stream_nb.engine.monitor.slots import Slots
 from stream_nb.engine.outcome import Outcome
+from stream_nb.jit import compiled
 from stream_nb.model.rows import MISSING, Codes, Floats, Ints
 from stream_nb.model.scores import Scores
 
@@ -80,7 +80,7 @@ class Traffic:
         )
 
 
-@njit(cache=True)
+@compiled
 def _tally(
     probabilities: Floats,
     predicted: Codes,

@@ -10,6 +10,6 @@ def connect(config: Config) -> Client:
         from stream_nb.kafka.clients.librdkafka import Librdkafka
 
         return Librdkafka(config)
-    from stream_nb.kafka.clients.kafka_python import KafkaPython
+    from stream_nb.kafka.clients.kafka_python.client import KafkaPython
 
     return KafkaPython(config)

@@ -248,7 +248,8 @@ class _Admin:
             if error.code() != KafkaError._ALL_BROKERS_DOWN:
                 causes.append(error.str())
 
-        self._admin = AdminClient(settings | {"error_cb": remember})
+        settings = {**settings, "error_cb": remember}
+        self._admin = AdminClient(settings)
 
     def partition_counts(self) -> dict[str, int]:
         try:

@@ -34,6 +34,7 @@ class LateLabels:
         self._client, self._admin, self._starts = client, admin, starts
         self._numbers = sorted({partition.number for partition in starts})
         self._waiting = WaitingLog(replica, join, client, admin)
+        self._ahead: Lookahead | None
         self._distrust()
         self._newest: int | None = None  # label time, in any replica
         self._told: int | None = None
@@ -99,7 +100,7 @@ class LateLabels:
         """Hold every partition until it has been read to its end."""
         self._clock = LabelClock(self._admin, self._labels.grace_ms)
         self._safe = dict.fromkeys(self._numbers, _HELD)
-        self._ahead: Lookahead | None = None
+        self._ahead = None
 
     def _check_keys(self, records: Records, events: Events) -> None:
         self._event_keys.observe(records, events.where(events.has_features))

@@ -11,7 +11,7 @@ from threading import Lock
 from uuid import uuid4
 
 from stream_nb.config import Config
-from stream_nb.errors import ConfigError, StreamNBError
+from stream_nb.errors import StreamNBError
 from stream_nb.kafka.model_log import packing
 from stream_nb.kafka.model_log.entries import (
     Assembler,
@@ -192,10 +192,7 @@ class ModelLog:
 
     def _learn(self, entry: Learned) -> None:
         stored = Schema(entry.features)
-        changed = [n for n, kind in self._schema.kinds.items() if stored.kinds.get(n, kind) != kind]
-        if changed or entry.mode != self._config.model.mode:
-            key = f"features.{changed[0]}" if changed else "model.mode"
-            raise ConfigError(f"{key} differs from that of the stored model")
+        snapshot.check_fit(entry.features, entry.mode, self._schema, self.model.settings)
         examples = packing.unpack(entry.examples, stored)
         examples.rows = examples.rows.conform(stored, self._schema)
         with self._lock:

@@ -87,13 +87,13 @@ def merge_twins(pairs: Pairs, row: Row) -> None:
 
 @step
 def name_reasons(row: Row, answers: Answers, place: int, a: int, b: int) -> None:
-    """Move the parts of largest size from `row.parts` to the answer."""
+    """Move the largest parts from `row.parts` to the answer. A part of 0 is no reason."""
     base = math.log(row.probabilities[a]) - math.log(row.probabilities[b])
     for r in range(answers.sources.shape[1]):
-        best, size = -1, 0.0
+        best, largest = -1, -math.inf
         for source in range(len(row.parts)):
-            if abs(row.parts[source]) > size:
-                best, size = source, abs(row.parts[source])
+            if row.parts[source] > largest and row.parts[source] != 0:
+                best, largest = source, row.parts[source]
         if best >= 0:
             answers.sources[place, r] = best
             answers.log_odds[place, r] = row.parts[best]

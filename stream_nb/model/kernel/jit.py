@@ -1,12 +1,11 @@
 """How the kernel is compiled, and the arithmetic that NumPy's functions are too slow for."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
-F = TypeVar("F", bound=Callable[..., Any])
+from stream_nb.jit import F, compiled
 
 # Nothing in the kernel allocates, so it needs no reference counts, which are slow.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -15,7 +14,7 @@ _INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 
 def entry(function: F) -> F:
     """Compile a function that Python calls, and cache it on disk."""
-    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    return compiled(function, **_OPTIONS)
 
 
 def step(function: F) -> F:
@@ -33,12 +32,12 @@ def pinned(function: F) -> F:
 
     Every call must pass the same types as the first: nothing checks them.
     """
-    compiled: list[Any] = []
+    found: list[Any] = []
 
     def call(*arguments: Any) -> Any:
-        if not compiled:
-            compiled.append(cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
-        return compiled[0](*arguments)
+        if not found:
+            found.append(cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
+        return found[0](*arguments)
 
     return cast(F, call)
 

@@ -1,33 +1,30 @@
-"""The port on kafka-python."""
+"""kafka-python's consumer, producer and admin client, as the port wants them."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, repeat
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, errors
 from kafka.admin import ConfigResource, OffsetSpec
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from stream_nb.config import Config
 from stream_nb.kafka import port
+from stream_nb.kafka.clients.kafka_python import bulk
 from stream_nb.kafka.clients.properties import PASSWORD_MECHANISMS, resolve, tls_context, wrong
 from stream_nb.kafka.clients.watchdog import close_quietly, in_background, within
 from stream_nb.kafka.port import CALL_SECONDS, Assignment, Batch, KafkaFailure, Offsets, Partition
 
 _Settings = dict[str, Any]
 
-_COLUMNS = port.Columns(
-    *(
-        partial(map, attrgetter(field))
-        for field in ("key", "value", "timestamp", "topic", "partition", "offset")
-    )
-)
+_COLUMNS = port.Columns(*(partial(map, itemgetter(field)) for field in range(6)))
 _SHARED = {
     "client.id": "client_id",
     "security.protocol": "security_protocol",
@@ -46,6 +43,7 @@ _OTHERS = (
     "ssl.key.location",
     "ssl.key.password",
 )
+_BATCH_BYTES = 16 << 20  # roughly, so that large events do not make a batch huge
 _QUIET = {"metrics_enabled": False, "allow_auto_create_topics": False}
 
 
@@ -131,34 +129,59 @@ def _call(call: Callable[..., Any], *args: Any, seconds: float = CALL_SECONDS) -
 
 
 class _Reader:
-    batch_size = 1_000
+    batch_size = 4_000
 
     @_translated()
     def __init__(self, settings: _Settings) -> None:
-        self._consumer = KafkaConsumer(
+        self._consumer = bulk.bulk_consumer(
             **settings,
-            max_poll_records=self.batch_size,
             fetch_max_wait_ms=100,
             fetch_max_bytes=8 << 20,
             max_partition_fetch_bytes=4 << 20,
         )
-        self._assigned: list[Partition] = []
+        self._next: Offsets = {}  # after the last message that was handed out
+        self._unopened: deque[Any] = deque()
+        self._rest: list[bulk.Message] = []  # of the batch that was opened last
 
     @_translated()
     def assign(self, offsets: Offsets) -> None:
-        self._assigned = list(offsets)
+        self._next, self._unopened, self._rest = dict(offsets), deque(), []
         self._consumer.assign([TopicPartition(*partition) for partition in offsets])
         for partition, offset in offsets.items():
             self._consumer.seek(TopicPartition(*partition), offset)
 
     @_translated()
     def poll(self, seconds: float) -> Batch:
-        polled = self._consumer.poll(seconds * 1000)
-        return Batch(list(chain.from_iterable(polled.values())), _COLUMNS)
+        messages: list[bulk.Message] = []
+        size = 0
+        while len(messages) < self.batch_size and size < _BATCH_BYTES:
+            if not self._rest and not self._open_next(0 if messages else seconds):
+                break
+            room = self.batch_size - len(messages)
+            taken, self._rest = self._rest[:room], self._rest[room:]
+            if taken:
+                *_, topic, number, offset = taken[-1]
+                self._next[Partition(topic, number)] = offset + 1
+                size += len(taken) * len(taken[-1][1] or b"")
+            messages += taken
+        return Batch(messages, _COLUMNS)
+
+    def _open_next(self, seconds: float) -> bool:
+        if not self._unopened:
+            self._next = self.positions()
+            self._unopened.extend(chain.from_iterable(self._consumer.poll(seconds * 1000).values()))
+        if not self._unopened:
+            return False
+        record = self._unopened.popleft()
+        self._rest = bulk.opened(record, self._next[Partition(record.topic, record.partition)])
+        return True
 
     @_translated()
     def positions(self) -> Offsets:
-        return {p: self._consumer.position(TopicPartition(*p), 0) for p in self._assigned}
+        """The consumer's own are further on while we hold messages, but they skip markers."""
+        if self._rest or self._unopened:
+            return dict(self._next)
+        return {p: self._consumer.position(TopicPartition(*p), 0) for p in self._next}
 
     def close(self) -> None:
         close_quietly(self._consumer.close)
@@ -220,13 +243,13 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
 class _Writer:
     @_translated()
     def __init__(self, settings: _Settings, transactional_id: str | None) -> None:
-        self._producer = KafkaProducer(
+        self._producer = bulk.bulk_producer(
             **settings,
             transactional_id=transactional_id,
             transaction_timeout_ms=int(port.TRANSACTION_SECONDS * 1000),
             max_block_ms=int(CALL_SECONDS * 1000),
             batch_size=256 << 10,
-            linger_ms=50,  # every commit flushes, and until then the sender only takes the GIL
+            linger_ms=50,
         )
         self._sent: list[Any] = []
         if transactional_id:
@@ -249,22 +272,18 @@ class _Writer:
         partition: int | None = None,
         headers: Sequence[port.Headers] | None = None,
     ) -> None:
-        self._sent += map(
-            self._producer.send,
-            repeat(topic),
-            values,
-            keys,
-            headers or repeat(None),
-            repeat(partition),
-        )
+        if headers is None:
+            self._sent += bulk.send(self._producer, topic, keys, values, partition)
+        else:
+            columns = repeat(topic), values, keys, headers, repeat(partition)
+            self._sent += map(self._producer.send, *columns)
 
     @_translated()
     def flush(self) -> None:
         self._producer.flush(CALL_SECONDS)
         sent, self._sent = self._sent, []
-        if not all(map(attrgetter("is_done"), sent)) or any(map(attrgetter("exception"), sent)):
-            for future in sent:
-                future.get(0)
+        for future in sent:
+            future.get(0)
 
     def send_offsets(self, offsets: Offsets, assignment: Assignment) -> None:
         listed = {TopicPartition(*p): OffsetAndMetadata(offset) for p, offset in offsets.items()}
