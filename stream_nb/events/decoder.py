@@ -21,7 +21,7 @@ from stream_nb.events.layout import Layout
 from stream_nb.events.lenient import MISSING_WORDS, LenientReader
 from stream_nb.events.limits import MAX_ID_LENGTH, screen
 from stream_nb.events.times import to_milliseconds
-from stream_nb.events.unpack import unpack
+from stream_nb.events.unpack import Unpacker
 from stream_nb.model.names import FALSE, FLAGS, MAX_CLASS_LENGTH, TRUE, Scalar, fold, spell
 from stream_nb.model.rows import (
     MAX_MAGNITUDE,
@@ -58,6 +58,7 @@ class Decoder:
         self._layout = Layout(config)
         self._strict = msgspec.json.Decoder(self._layout.struct, strict=False)
         self._lenient = LenientReader(config, self._layout.flat)
+        self._unpacker = Unpacker(self._layout.leaves)
         self._empty = self._layout.struct()
 
     def decode(self, records: Records) -> Decoded:
@@ -65,9 +66,7 @@ class Decoder:
         values, tombstones = _without_tombstones(records.values)
         faults = _Faults()
         structs = self._parse(values, faults)
-        numbers, codes, scalars = unpack(
-            structs, self._layout.number_columns, self._layout.code_columns
-        )
+        numbers, codes, scalars = self._unpacker.unpack(structs)
         self._check_magnitudes(numbers, faults)
         rows = Rows(
             numbers, *self._categories(codes[:, :-1], scalars, faults), self._texts(structs)

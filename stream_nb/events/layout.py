@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_nb.config import Config
 from stream_nb.events.limits import MAX_ID_LENGTH
-from stream_nb.events.unpack import SKIP
+from stream_nb.events.unpack import SKIP, Leaves, header_size
 
 _Int = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]  # the most that MessagePack holds
 _SCALAR = str | _Int | float | bool | None
@@ -30,10 +30,14 @@ class Layout:
             **{path: _TYPES[kind] for path, kind in schema.kinds.items()},
         }
         self._leaves: list[tuple[str, str]] = []  # (path, attribute), in the struct's order
-        self.struct = self._define(self._tree(), "")
+        tree = self._tree()
+        self.struct = self._define(tree, "")
         self.flat = {path: attribute for path, attribute in self._leaves if "." not in attribute}
-        self.number_columns = self._columns(schema.numeric)
-        self.code_columns = self._columns((*schema.discrete, events.label))
+        self.leaves = Leaves(
+            np.fromiter(_gaps(tree, 0), np.int32),
+            self._columns(schema.numeric),
+            self._columns((*schema.discrete, events.label)),
+        )
 
     def column(self, structs: Sequence[Any], path: str) -> list[Any]:
         """One field of every struct, as Python objects."""
@@ -72,6 +76,15 @@ class Layout:
     def _columns(self, paths: Sequence[str]) -> Any:
         place = {path: column for column, path in enumerate(paths)}
         return np.array([place.get(path, SKIP) for path, _ in self._leaves], np.int32)
+
+
+def _gaps(tree: _Tree, gap: int) -> Iterator[int]:
+    """For each leaf, the bytes of MessagePack between the leaf before and its value."""
+    gap += header_size(len(tree))
+    for key, child in tree.items():
+        gap += len(msgspec.msgpack.encode(key))
+        yield from [gap] if isinstance(child, str) else _gaps(child, gap)
+        gap = 0
 
 
 def _prefixes(parts: list[str]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from pydantic import (
     ValidationError,
     create_model,
 )
+from pydantic_core import PydanticCustomError
 
 from stream_nb.config import Config
 from stream_nb.events.batch import Reason, Refusal
@@ -24,18 +25,27 @@ MISSING_WORDS = frozenset({"", "?", "na", "nan", "null"})  # in a numeric or bin
 _NOUNS = {list: "a list", dict: "an object", bool: "true or false", str: "text"}
 
 
+def _fault(problem: str) -> Exception:
+    """pydantic would keep a ValueError, whose traceback holds the whole batch in a cycle."""
+    return PydanticCustomError("fault", problem)
+
+
 def _scalar(value: Any) -> Any:
+    if type(value) is str:
+        return value
     if isinstance(value, list | dict):
-        raise ValueError(f"is {_NOUNS[type(value)]}, not a single value")
+        raise _fault(f"is {_NOUNS[type(value)]}, not a single value")
     if isinstance(value, float) and not math.isfinite(value):
         if math.isnan(value):
             return None
-        raise ValueError("is infinite")
+        raise _fault("is infinite")
     return str(value) if isinstance(value, int) and value.bit_length() > 63 else value
 
 
 def _number(value: Any) -> float | None:
-    if value is None or (isinstance(value, str) and value.strip().lower() in MISSING_WORDS):
+    if value is None or type(value) is float:
+        return value
+    if isinstance(value, str) and value.strip().lower() in MISSING_WORDS:
         return None
     try:
         if not isinstance(value, bool) and "_" not in str(value):  # Python reads 1_0 as 10
@@ -44,7 +54,7 @@ def _number(value: Any) -> float | None:
         return math.inf
     except (TypeError, ValueError):
         pass
-    raise ValueError(f"is {_NOUNS[type(value)]}, not a number")
+    raise _fault(f"is {_NOUNS[type(value)]}, not a number")
 
 
 def _text(value: Any) -> str | None:
@@ -54,9 +64,9 @@ def _text(value: Any) -> str | None:
 
 def _id(value: Any) -> Any:
     if isinstance(value, bool):
-        raise ValueError("is true or false")
+        raise _fault("is true or false")
     if isinstance(value, str) and len(value) > MAX_ID_LENGTH:
-        raise ValueError(f"is over {MAX_ID_LENGTH:,} characters long")
+        raise _fault(f"is over {MAX_ID_LENGTH:,} characters long")
     return None if value == "" else _scalar(value)
 
 
@@ -93,4 +103,4 @@ class LenientReader:
         if not problem["loc"]:
             return Refusal("not_an_object", "the event is JSON, but not an object")
         path = ".".join(map(str, problem["loc"]))
-        return Refusal(self._reasons[path], f"{path} {problem['ctx']['error']}")
+        return Refusal(self._reasons[path], f"{path} {problem['msg']}")

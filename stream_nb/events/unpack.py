@@ -1,12 +1,13 @@
 """From decoded structs to NumPy columns, without touching each value from Python.
 
-msgspec writes the structs as MessagePack in one call. Every struct has the same leaves in the
-same order, so one compiled pass can drop each leaf into its column. That is about three times as
-fast as `np.fromiter` over attributes.
+msgspec writes the structs as MessagePack in one call. Every struct has the same keys in the same
+order, so one compiled pass can step from value to value and drop each into its column. That is
+about three times as fast as `np.fromiter` over attributes.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -23,94 +24,94 @@ Bytes = NDArray[np.uint8]
 _NIL, _ARRAY32 = 0xC0, 0xDD
 
 
+class Leaves(NamedTuple):
+    """An entry for each value of a struct, nested ones included."""
+
+    gaps: Codes  # the bytes of keys and headers before it
+    number_columns: Codes  # its column among the numbers, or SKIP
+    code_columns: Codes  # likewise among the codes
+
+
+class _Distinct(NamedTuple):
+    slots: Codes  # a hash table: 1 + the code of a value, or 0
+    starts: NDArray[np.int64]  # of each code's value in `data`
+    data: Bytes
+
+
 def _tag_table() -> Codes:
-    """For each MessagePack tag: the bytes in its token, and how many after it give a length."""
+    """For each MessagePack tag: the bytes in its value, and how many after it give more length."""
     table = np.zeros((256, 2), np.int32)
     table[:, 0] = 1
     table[0xA0:0xC0, 0] += np.arange(32, dtype=np.int32)  # short strings
     table[0xCB:0xD4, 0] += (8, 1, 2, 4, 8, 1, 2, 4, 8)  # float64, unsigned and signed integers
-    table[0xD9:0xE0, 0] += (1, 2, 4, 2, 4, 2, 4)  # longer strings, headers of arrays and maps
-    table[0xD9:0xDC, 1] = (1, 2, 4)
+    table[0xD9:0xDC] += ((1, 1), (2, 2), (4, 4))  # longer strings
     return table
 
 
 _TAGS = _tag_table()
 
 
-def unpack(
-    structs: Sequence[Any], number_columns: Codes, code_columns: Codes
-) -> tuple[Floats, Codes, list[Scalar]]:
-    """Return the numbers, and the other wanted leaves as indices into their distinct values.
-
-    The two arguments give each leaf's column in the one result or the other, or SKIP.
-    """
-    data = np.frombuffer(msgspec.msgpack.encode(structs), np.uint8)
-    bits = np.full((len(structs), number_columns.max() + 1), np.nan).view(np.uint64)
-    codes = np.full((len(structs), code_columns.max() + 1), MISSING, np.int32)
-    slots = np.zeros(2 << (len(structs) * int((code_columns != SKIP).sum())).bit_length(), np.int32)
-    starts = np.empty(len(slots) // 2, np.int64)
-    distinct = np.empty(len(data), np.uint8)
-    count, size = _walk(data, number_columns, code_columns, bits, codes, slots, starts, distinct)
-    header = bytes([_ARRAY32]) + count.to_bytes(4)
-    return bits.view(np.float64), codes, msgspec.msgpack.decode(header + distinct[:size].tobytes())
+def header_size(items: int) -> int:
+    """Of an array or a map."""
+    return 1 if items < 1 << 4 else 3 if items < 1 << 16 else 5
 
 
-@compiled
-def _walk(
-    data: Bytes,
-    number_columns: Codes,
-    code_columns: Codes,
-    bits: NDArray[np.uint64],
-    codes: Codes,
-    slots: Codes,  # a hash table: 1 + the code of a distinct token, or 0
-    starts: NDArray[np.int64],  # of each code's token in `distinct`
-    distinct: Bytes,
-) -> tuple[int, int]:
-    count = size = 0
-    at = _skip(data, 0)
-    for row in range(len(codes)):
-        for leaf in range(len(number_columns)):
-            while _is_map(data[np.uint64(at)]):
-                at = _skip(data, at)
-            start = _skip(data, at)  # past the key
-            while _is_map(data[np.uint64(start)]):
-                start = _skip(data, _skip(data, start))
-            at = _skip(data, start)
-            if data[np.uint64(start)] == _NIL:
-                continue
-            if number_columns[leaf] != SKIP:
-                bits[row, number_columns[leaf]] = _big_endian(data, start + 1, 8)
-            elif code_columns[leaf] != SKIP:
-                slot = _hash(data, start, at) & (len(slots) - 1)
-                while slots[slot] and not _same(data, start, at, distinct, starts[slots[slot] - 1]):
-                    slot = (slot + 1) & (len(slots) - 1)
-                if not slots[slot]:
-                    starts[count] = size
-                    for i in range(start, at):
-                        distinct[size] = data[i]
-                        size += 1
-                    count += 1
-                    slots[slot] = count
-                codes[row, code_columns[leaf]] = slots[slot] - 1
-    return count, size
+class Unpacker:
+    def __init__(self, leaves: Leaves) -> None:
+        self._leaves = leaves
+        self._numbers, self._codes = leaves.number_columns.max() + 1, leaves.code_columns.max() + 1
+        self._coded = int(np.count_nonzero(leaves.code_columns != SKIP))
+        self._encoder, self._buffer = msgspec.msgpack.Encoder(), bytearray()
+
+    def unpack(self, structs: Sequence[Any]) -> tuple[Floats, Codes, list[Scalar]]:
+        """Return the numbers, and the coded values as indices into a list of the distinct ones."""
+        n = len(structs)
+        self._encoder.encode_into(structs, self._buffer)
+        data = np.frombuffer(self._buffer, np.uint8)[header_size(n) :]
+        numbers = np.full((n, self._numbers), np.nan)
+        codes = np.full((n, self._codes), MISSING, np.int32)
+        slots = np.zeros(2 << (n * self._coded).bit_length(), np.int32)
+        distinct = _Distinct(slots, np.empty(n * self._coded, np.int64), np.empty_like(data))
+        count, size = _walk(data, self._leaves, numbers.view(np.uint64), codes, distinct)
+        packed = bytes([_ARRAY32]) + count.to_bytes(4) + distinct.data[:size].tobytes()
+        return numbers, codes, msgspec.msgpack.decode(packed)
 
 
 # Indices are cast to unsigned below, which spares Numba's check for negative ones.
 
 
+@partial(compiled, _nrt=False)  # it allocates nothing, so it needs no reference counts
+def _walk(
+    data: Bytes, leaves: Leaves, bits: NDArray[np.uint64], codes: Codes, distinct: _Distinct
+) -> tuple[int, int]:
+    slots, starts, kept = distinct
+    at = count = size = 0
+    for row in range(len(codes)):
+        for leaf in range(len(leaves.gaps)):
+            start = at + leaves.gaps[leaf]
+            tag = data[np.uint64(start)]
+            if leaves.number_columns[leaf] != SKIP and tag != _NIL:
+                bits[row, np.uint64(leaves.number_columns[leaf])] = _big_endian(data, start + 1, 8)
+                at = start + 9
+                continue
+            at = start + _TAGS[tag, 0] + np.int64(_big_endian(data, start + 1, _TAGS[tag, 1]))
+            if leaves.code_columns[leaf] == SKIP or tag == _NIL:
+                continue
+            slot = _hash(data, start, at) & (len(slots) - 1)
+            while slots[slot] and not _same(data, start, at, kept, starts[slots[slot] - 1]):
+                slot = (slot + 1) & (len(slots) - 1)
+            if not slots[slot]:
+                starts[count] = size
+                for i in range(start, at):
+                    kept[size] = data[i]
+                    size += 1
+                count += 1
+                slots[slot] = count
+            codes[row, np.uint64(leaves.code_columns[leaf])] = slots[slot] - 1
+    return count, size
+
+
 @inlined
-def _is_map(tag: int) -> bool:
-    return tag >> 4 == 0x8 or tag >> 1 == 0x6F
-
-
-@compiled
-def _skip(data: Bytes, at: int) -> int:
-    """The end of the token at `at`. An array's or map's token is its header alone."""
-    tag = data[np.uint64(at)]
-    return int(at + _TAGS[tag, 0] + np.int64(_big_endian(data, at + 1, _TAGS[tag, 1])))
-
-
-@compiled
 def _big_endian(data: Bytes, start: int, width: int) -> np.uint64:
     value = np.uint64(0)
     for i in range(width):
@@ -118,7 +119,7 @@ def _big_endian(data: Bytes, start: int, width: int) -> np.uint64:
     return value
 
 
-@compiled
+@inlined
 def _hash(data: Bytes, start: int, end: int) -> int:
     value = 0
     for i in range(start, end):
@@ -126,9 +127,9 @@ def _hash(data: Bytes, start: int, end: int) -> int:
     return value >> 32
 
 
-@compiled
+@inlined
 def _same(data: Bytes, start: int, end: int, other: Bytes, other_start: int) -> bool:
-    """A token begins with its type and length, so a shorter one differs before it ends."""
+    """A value begins with its type and length, so a shorter one differs before it ends."""
     i = 0
     while start + i < end and data[np.uint64(start + i)] == other[np.uint64(other_start + i)]:
         i += 1

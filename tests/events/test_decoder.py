@@ -214,6 +214,14 @@ def test_columns_hold_what_was_sent(pairs):
     assert [(row["numbers"][0], row["names"][0]) for row in rows] == pairs
 
 
+@given(st.lists(st.from_regex(r"[aé]{1,40}(\.[ab]){0,2}", fullmatch=True), min_size=1, max_size=40))
+def test_any_set_of_paths_finds_its_columns(paths):
+    values = {path: float(n) for n, path in enumerate(paths)}
+    decoder = Decoder(Config(events={"label": "y"}, features=dict.fromkeys(values, "numeric")))
+    rows = read(values, values | {"y": "x" * 40}, decoder=decoder)
+    assert [row["numbers"] for row in rows] == [list(values.values())] * 2
+
+
 @st.composite
 def mutated(draw):
     data = bytearray(json.dumps(draw(OBJECTS)).encode())
