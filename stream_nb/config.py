@@ -191,12 +191,6 @@ class ModelConfig(Section):
         if name is not None and self.classes and fold(name) not in map(fold, self.classes):
             raise ValueError(f"{key} names {name!r}, which is not in model.classes")
 
-    @property
-    def settings(self) -> Settings:
-        return Settings(
-            **self.model_dump(exclude={"learn", "classes"}), classes=tuple(self.classes)
-        )
-
 
 class OutputConfig(Section):
     reasons: int = Field(default=0, ge=0, le=100, description="Features to name in each prediction")
@@ -281,6 +275,15 @@ class Config(Section):
     @property
     def feature_schema(self) -> Schema:
         return Schema(self.features)
+
+    @property
+    def model_settings(self) -> Settings:
+        labels = self.labels
+        return Settings(
+            **self.model.model_dump(exclude={"learn", "classes"}),
+            classes=tuple(self.model.classes),
+            recurring=bool(labels and labels.default and labels.min_gap_ms < labels.wait_ms),
+        )
 
     @property
     def input_topics(self) -> list[str]:

@@ -124,7 +124,7 @@ def _model(path: Path | None, config: Config) -> Model | None:
     if path is None:
         return None
     try:
-        return loads(path.read_bytes(), config.feature_schema, config.model.settings)
+        return loads(path.read_bytes(), config.feature_schema, config.model_settings)
     except FormatError as error:
         raise FormatError(f"{path}: {error}") from None
 

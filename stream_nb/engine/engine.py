@@ -44,7 +44,7 @@ class Engine:
         self._delay = Delay(delay) if delay else None
         self._window = _WINDOW
         self.join = LabelJoin(config, journal) if config.labels else None
-        self.use(model or Model(config.feature_schema, config.model.settings))
+        self.use(model or Model(config.feature_schema, config.model_settings))
 
     def use(self, model: Model) -> None:
         """Carry on with another model, as after a reload."""

@@ -61,6 +61,10 @@ class Layout:
             self.pieces = [Part(-1, "prior"), *self.cells]
             self.pieces += [Part(f, "curve") for f in self.numeric]
             self.pieces += [Part(f, role) for f in self.text for role in TEXT_WEIGHTS]
+        # A subject's own earlier examples would fill its fine cells, and seem to predict it.
+        self.coarse = settings.recurring
+        unused = ("eighths", "pair") if self.coarse else ()
+        self._used = np.repeat([piece.role not in unused for piece in self.pieces], 2).astype(bool)
         self._share = 1 / math.sqrt(max(1, self.discrete.stop))  # features repeat one another
 
     def binary(self, schema: Schema) -> Array:
@@ -69,7 +73,8 @@ class Layout:
     def first_weights(self) -> Array:
         first = {role: weight * self._share for role, weight in SHARED_WEIGHTS.items()}
         first |= {"prior": 1.0, **TEXT_WEIGHTS}
-        return np.array([(first[piece.role], 0) for piece in self.pieces], np.float32).ravel()
+        weights = np.array([(first[piece.role], 0) for piece in self.pieces], np.float32)
+        return np.where(self._used, weights.ravel(), 0)
 
     def rates(self, pace: float) -> Array:
         """Step sizes. The short memory and pairs learn single examples by heart most readily."""
@@ -77,4 +82,4 @@ class Layout:
         rates[SHORT::2] *= SHORT_RATE * pace
         end = 2 + 2 * len(self.cells)
         rates[end - 2 * len(self.pairs) : end : 2] *= math.sqrt(pace)
-        return rates
+        return np.where(self._used, rates, 0)

@@ -20,6 +20,7 @@ class Settings:
     max_classes: int = 100
     max_categories: int = 10_000  # kept for each categorical feature
     max_words: int = 100_000  # kept for each text feature
+    recurring: bool = False  # adaptive: the same subjects come as examples again and again
 
     def check(self) -> None:
         """Raise a ValueError that names a setting which is out of range."""

@@ -75,7 +75,7 @@ def test_events_cannot_make_series_without_end():
     run = Monitored(FEATURES, model={"max_classes": 3})
     sizes = []
     for turn in range(40):
-        run.engine.use(Model(run.config.feature_schema, run.config.model.settings))
+        run.engine.use(Model(run.config.feature_schema, run.config.model_settings))
         run.feed(
             {"x": [1, 2, 3, 4, f"bad {turn}"] * 4, "y": [f"{turn}-{n % 5}" for n in range(20)]}
         )

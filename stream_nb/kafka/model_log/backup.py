@@ -24,7 +24,7 @@ def export_model(config: Config) -> Model:
 
 def import_model(config: Config, data: bytes) -> Model:
     """The snapshot is opened first: one that replicas could not load must never reach the log."""
-    model = snapshot.loads(data, config.feature_schema, config.model.settings)
+    model = snapshot.loads(data, config.feature_schema, config.model_settings)
     client = connect(config)
     with closing(open_admin(client, config)) as admin:
         prepare_model_topic(admin, config)

@@ -149,7 +149,7 @@ class ModelLog:
         return best, covered
 
     def _open(self, base: Snapshot) -> Model:
-        settings = self._config.model.settings
+        settings = self._config.model_settings
         if not base.model:
             return Model(self._schema, settings)
         return snapshot.loads(base.model, self._schema, settings)

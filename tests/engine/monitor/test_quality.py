@@ -123,7 +123,7 @@ def test_nothing_evaluated_gives_no_figures():
 def test_classes_go_by_name_when_the_model_is_replaced():
     run = Monitored(X)
     run.feed({"x": [0, 9] + [0] * 10, "y": ["no", "yes"] + ["no"] * 10})
-    run.engine.use(Model(run.config.feature_schema, run.config.model.settings))
+    run.engine.use(Model(run.config.feature_schema, run.config.model_settings))
     run.feed({"x": [9, 0] + [9] * 3, "y": ["YES", "No"] + ["yes"] * 3})
     now = run.monitor.snapshot()
     assert [(c.name, c.labels) for c in now.figures.per_class] == [("no", 10), ("yes", 3)]
