@@ -56,11 +56,15 @@ def load_config(path: Path, environ: Mapping[str, str] = os.environ) -> Config:
     for variable in sorted(environ):
         if variable.startswith(ENV_PREFIX):
             _override(data, variable, environ[variable])
+    return check_config(data, f"the config {path}")
+
+
+def check_config(data: Mapping[str, Any], source: str) -> Config:
     try:
         return Config.model_validate(data)
     except ValidationError as error:
         problems = "\n".join(f"  {_describe(problem)}" for problem in error.errors())
-        raise ConfigError(f"the config {path} is wrong:\n{problems}") from None
+        raise ConfigError(f"{source} is wrong:\n{problems}") from None
 
 
 def _parse(text: bytes | str, source: str) -> Any:

@@ -12,6 +12,7 @@ from tests.support.cluster import CLIENTS
 CONTENDERS = {
     "stream-nb, librdkafka": ("librdkafka", None),
     "logistic loop": ("librdkafka", "logistic"),
+    "stream-nb, unmonitored": ("librdkafka", "unmonitored"),
     "stream-nb, kafka-python": ("kafka-python", None),
     "Naive Bayes loop": ("kafka-python", "bayes"),
     "ceiling, librdkafka": ("librdkafka", "copy"),
@@ -21,6 +22,8 @@ RATIOS = [
     ("stream-nb, librdkafka", "logistic loop"),
     ("stream-nb, librdkafka", "Naive Bayes loop"),
     ("stream-nb, kafka-python", "Naive Bayes loop"),
+    ("stream-nb, kafka-python", "logistic loop"),
+    ("stream-nb, librdkafka", "stream-nb, unmonitored"),
 ]
 
 

@@ -127,8 +127,17 @@ def copy(config):
         group.poll(0)
 
 
+def unmonitored(_):
+    """The service itself, with a monitor that does nothing."""
+    from stream_nb.cli.main import main
+    from stream_nb.engine.monitor.monitor import Monitor
+
+    Monitor.record = lambda *_: None
+    main()
+
+
 if __name__ == "__main__":
     gc.freeze()  # as the service does
     gc.set_threshold(100_000)
-    loop = {"logistic": logistic, "bayes": bayes, "copy": copy}[os.environ["PEER"]]
+    loop = globals()[os.environ["PEER"]]
     loop(load_config(Path(sys.argv[-1])))

@@ -1,7 +1,9 @@
 """A broker, a loaded topic, and one stopwatch for every contender."""
 
+import math
 import os
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from confluent_kafka.admin import OffsetSpec
 from tests.support.broker import Broker
 from tests.support.cluster import Deployment
 
+WATCHED = ("/metrics", "/state.json")
 PEER_SECONDS = 10  # a peer is stopped after this long, since its speed is known by then
 
 
@@ -58,15 +61,18 @@ def race(source, workload, client, peer=None, **changes):
             process = deployment.start("benchmarks.service.peers", environment)
         else:
             process = deployment.start(**changes)
-        limit = PEER_SECONDS if peer else float("inf")
-        result = Result(clock(deployment, workload, process, limit), process.peak_megabytes())
+        result = Result(clock(deployment, workload, process, peer), process.peak_megabytes())
         if not peer:
             process.reaches("records_total", workload.events)
         return result
 
 
-def clock(deployment, workload, process, limit=float("inf")):
-    """Events a second, from the first output that a `read_committed` consumer could see."""
+def clock(deployment, workload, process, peer=None):
+    """Events a second, from the first output that a `read_committed` consumer could see.
+
+    Meanwhile the service's metrics and status page are fetched every second.
+    """
+    limit, next_fetch = PEER_SECONDS if peer else math.inf, 0
     outputs = [TopicPartition(f"{deployment.name}-rejected", 0)]
     outputs += [
         TopicPartition(f"{deployment.name}-predictions", n) for n in range(workload.partitions)
@@ -76,6 +82,9 @@ def clock(deployment, workload, process, limit=float("inf")):
     while not last or (last[1] < workload.events and last[0] - first[0] < limit):
         assert process.process.poll() is None, process.log
         time.sleep(0.02)
+        if last and not peer and time.monotonic() > next_fetch:
+            next_fetch = time.monotonic() + 1
+            threading.Thread(target=lambda: list(map(process.get, WATCHED)), daemon=True).start()
         ends = deployment.admin.list_offsets(wanted, isolation_level=IsolationLevel.READ_COMMITTED)
         done = sum(end.result().offset for end in ends.values())  # markers add a trifle
         if done > (last[1] if last else 0):

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from stream_nb.demo.story import Story
 
 _FRAME_SECONDS = 0.25
-_DEFAULT_PORT = 9108
 
 
 @click.command("demo")
@@ -28,8 +27,8 @@ _DEFAULT_PORT = 9108
     "--port",
     metavar="P",
     type=click.IntRange(0, 65_535),
-    default=_DEFAULT_PORT,
-    help=f"Of the status page; 0 picks a free one. Default: {_DEFAULT_PORT}.",
+    default=0,
+    help="Of the status page. Default: any that is free.",
 )
 @click.option("--bootstrap", metavar="HOST:PORT", help="Use this Kafka, not the embedded broker.")
 def command(seconds: float, port: int, bootstrap: str | None) -> None:

@@ -10,6 +10,7 @@ import msgspec
 from confluent_kafka import Producer
 
 from stream_nb.config import Config
+from stream_nb.config_file import check_config
 from stream_nb.demo.customers import FEATURES, ID, LABEL, TIME
 from stream_nb.demo.feed import Feed
 from stream_nb.kafka.clients import connect
@@ -64,7 +65,7 @@ class Stage:
         if self._embedded is not None:
             broker = next(iter(self._embedded.list_topics(timeout=10).brokers.values()))
             bootstrap = f"{broker.host}:{broker.port}"
-        return Config.model_validate(
+        return check_config(
             {
                 "name": name,
                 "kafka": {
@@ -78,7 +79,8 @@ class Stage:
                 "output": {"reasons": 2},
                 "labels": {"wait": f"{self.wait}s", "default": "no"},
                 "http": {"port": port},
-            }
+            },
+            "the demo's config",
         )
 
     def _create_topics(self) -> None:

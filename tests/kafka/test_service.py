@@ -60,7 +60,7 @@ def test_bad_records_are_set_aside_and_odd_ones_are_scored(deploy, client):
         assert service.metric("rejected_total", reason=reason) == 1
     service.reaches("model_version", 3)
     assert service.metric("tombstones_total") == 1
-    assert "secret-payload" not in service.log
+    assert service.log.count("Rejected a record") == 1 and "secret-payload" not in service.log
 
 
 def test_a_missing_broker_or_topic_is_named(deploy, client):

@@ -4,6 +4,7 @@ import logging
 from contextlib import closing
 
 from stream_nb.config import LabelsConfig
+from stream_nb.engine.join.clocks import NEVER
 from stream_nb.engine.join.join import LabelJoin
 from stream_nb.engine.outcome import Outcome
 from stream_nb.events.batch import Events, Records
@@ -18,8 +19,6 @@ from stream_nb.kafka.reading import Pulse, read_to
 from stream_nb.kafka.replica import Replica
 
 log = logging.getLogger(__name__)
-
-_HELD = -(2**62)
 
 
 class LateLabels:
@@ -72,7 +71,7 @@ class LateLabels:
         self._safe |= finished
         limits = self._ahead.limits(before, after) if self._ahead else {}
         for number, safe in self._safe.items():
-            self._join.hold(number, max(safe, limits.get(number, _HELD)))
+            self._join.hold(number, max(safe, limits.get(number, NEVER)))
             if self._newest is not None and (number in finished or self._newest != self._told):
                 self._join.advance(number, self._newest, idle=number in finished)
         self._told = self._newest
@@ -83,7 +82,7 @@ class LateLabels:
         self._event_keys.observe(records, outcome.scored)
         if labels := outcome.labels:
             self._label_keys.observe(records, labels)
-            newest = max(int(labels.times.max()), self._newest or _HELD)
+            newest = max(int(labels.times.max()), self._newest or NEVER)
             if labels.times.min() < newest - self._labels.grace_ms:
                 self._clock.straggler()
 
@@ -99,7 +98,7 @@ class LateLabels:
     def _distrust(self) -> None:
         """Hold every partition until it has been read to its end."""
         self._clock = LabelClock(self._admin, self._labels.grace_ms)
-        self._safe = dict.fromkeys(self._numbers, _HELD)
+        self._safe = dict.fromkeys(self._numbers, NEVER)
         self._ahead = None
 
     def _check_keys(self, records: Records, events: Events) -> None:
