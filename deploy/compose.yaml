@@ -20,7 +20,7 @@ x-stream-nb: &stream-nb
 
 services:
   kafka:
-    image: apache/kafka:4.3.1
+    image: apache/kafka:4.0.2
     ports: ["127.0.0.1:9092:9092"]
     environment:
       KAFKA_NODE_ID: 1

@@ -20,6 +20,8 @@ def read_to(reader: Reader, ends: Offsets, pulse: Pulse) -> Iterator[Batch]:
         if positions != last:
             last, moved = positions, time.monotonic()
         elif time.monotonic() - moved > STABLE_SECONDS:
-            raise KafkaFailure(f"reading {next(iter(ends)).topic} has stalled")
+            raise KafkaFailure(
+                f"reading {next(iter(ends)).topic} has stalled; does a transaction hang in it?"
+            )
         if batch := reader.poll(0.02):
             yield batch

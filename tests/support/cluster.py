@@ -71,9 +71,10 @@ class Process:
 
     def metric(self, name, **labels):
         """The sum over the series that have these labels."""
+        lines = [line for line in (self.get("/metrics") or "").splitlines() if name in line]
         return sum(
             sample.value
-            for family in text_string_to_metric_families(self.get("/metrics") or "")
+            for family in text_string_to_metric_families("\n".join(lines))
             for sample in family.samples
             if sample.name == f"streamnb_{name}" and labels.items() <= sample.labels.items()
         )

@@ -58,7 +58,7 @@ def _connect(config, connect=clients.connect):
 
 if __name__ == "__main__":
     clients.connect = _connect
-    log.SNAPSHOT_BYTES = 200_000
+    log.SNAPSHOT_BYTES = 500_000
     port.TRANSACTION_SECONDS = 4
     signal.signal(
         signal.SIGUSR1,

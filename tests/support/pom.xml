@@ -8,7 +8,8 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.3.1</version>
+      <!-- 4.3.1 can leave a transaction hanging when it is killed: KAFKA-20734. -->
+      <version>4.0.2</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
