@@ -42,3 +42,5 @@ def test_both_clients_ride_out_a_broker_restart(tmp_path):
             assert replica.get("/healthz")
         broker.start()
         assert first.audit() and second.audit()
+        for replica in first.replicas + second.replicas:
+            assert all(line[:4].isdigit() for line in replica.log.splitlines()), replica.log

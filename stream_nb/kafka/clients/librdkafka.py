@@ -1,5 +1,6 @@
 """The port on librdkafka, through confluent-kafka."""
 
+import logging
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -33,6 +34,9 @@ from stream_nb.kafka.port import CALL_SECONDS, Assignment, Batch, KafkaFailure, 
 
 _Settings = dict[str, Any]
 
+_SILENT = logging.getLogger("librdkafka")  # its failures reach our log as exceptions
+_SILENT.disabled = True
+
 _COLUMNS = port.Columns(
     keys=partial(map, Message.key),
     values=partial(map, Message.value),
@@ -65,12 +69,13 @@ _PRODUCER = {
 class Librdkafka:
     def __init__(self, config: Config) -> None:
         self._name = config.name
-        self._settings = {
+        self._settings: _Settings = {
             "bootstrap.servers": config.kafka.bootstrap_servers,
             "allow.auto.create.topics": False,
             "reconnect.backoff.max.ms": 1000,
             "socket.nagle.disable": True,
-            "log_level": 0,  # its failures reach our log as exceptions
+            "log_level": 0,
+            "logger": _SILENT,
             **resolve(config),
         }
         try:

@@ -86,6 +86,13 @@ def bulk_producer(**settings: Any) -> KafkaProducer:
     return producer
 
 
+def abandon(producer: KafkaProducer) -> None:
+    """Its own `close` raises while records are undelivered, and then leaves its thread running."""
+    producer._closed = True
+    producer._unregister_cleanup()
+    producer._sender.force_close()
+
+
 def send(
     producer: KafkaProducer, topic: str, keys: Fields, values: Fields, number: int | None
 ) -> Iterator[Any]:

@@ -294,7 +294,7 @@ class _Writer:
         _call(self._producer.commit_transaction)
 
     def close(self) -> None:
-        close_quietly(partial(self._producer.close, 0))
+        close_quietly(partial(bulk.abandon, self._producer))
 
 
 class _Admin:
