@@ -9,7 +9,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	@$(BIN)/python -m tests.support.compile
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

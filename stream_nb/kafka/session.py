@@ -129,7 +129,7 @@ class Session:
     def _follow(self, to_end: bool = False) -> None:
         try:
             if to_end:
-                self._log.catch_up(self._check_stop)
+                self._log.catch_up(self._pulse)
             else:
                 self._log.follow()
         except Superseded:

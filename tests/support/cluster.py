@@ -20,7 +20,11 @@ from tests.support.broker import free_port
 
 CLIENTS = ["kafka-python", "librdkafka"]
 ROOT = Path(__file__).parents[2]
-QUICK_GROUP = {"session.timeout.ms": "3000", "heartbeat.interval.ms": "200"}
+QUICK_GROUP = {
+    "session.timeout.ms": "3000",
+    "heartbeat.interval.ms": "200",
+    "max.poll.interval.ms": "15000",
+}
 
 
 def until(condition, seconds=90, every=0.05):

@@ -8,7 +8,11 @@ from pathlib import Path
 from stream_nb.config import Config
 from stream_nb.errors import ConfigError
 
-_DEFAULTS = {"session.timeout.ms": "10000", "heartbeat.interval.ms": "1000"}
+_DEFAULTS = {
+    "session.timeout.ms": "10000",
+    "heartbeat.interval.ms": "1000",
+    "max.poll.interval.ms": "60000",  # also how long a rebalance waits for a member that is gone
+}
 _ALIASES = {"sasl.mechanisms": "sasl.mechanism", "compression.codec": "compression.type"}
 _CHOICES = {
     "security.protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
