@@ -67,7 +67,7 @@ def write_samples(folder):
     (folder / "late.yaml").write_text(yaml.safe_dump(merged(LEAST, late)))
 
 
-@pytest.mark.parametrize("page", filter(runnable, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 def test_a_pages_commands_run_in_order(page, tmp_path, request):
     write_samples(tmp_path)
     port = str(free_port())

@@ -53,8 +53,10 @@ class _LastError(logging.Handler):
     text = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith(("Bootstrap connection", "Bootstrap attempt")):
-            self.text = record.getMessage().partition(" (backoff")[0]
+        text = record.getMessage().partition(" (backoff")[0]
+        cut_short = self.text and "timed out" in text.lower()  # as the last attempt may be
+        if text.startswith(("Bootstrap connection", "Bootstrap attempt")) and not cut_short:
+            self.text = text
 
 
 _LAST_ERROR = _LastError()
