@@ -116,7 +116,7 @@ class KafkaConfig(Section):
         BeforeValidator(_joined, json_schema_input_type=str | list[str]),
     ] = Field(default="localhost:9092", description="HOST:PORT of one or more brokers")
     client: Annotated[Literal["kafka-python", "librdkafka"], BeforeValidator(_lowered)] = Field(
-        default="kafka-python", description="librdkafka is the fast one"
+        default="kafka-python", description="librdkafka is faster"
     )
     input_topics: Annotated[
         list[Topic], BeforeValidator(_listed, json_schema_input_type=str | list[str])
