@@ -1,6 +1,7 @@
 """The port on librdkafka, through confluent-kafka."""
 
 import logging
+import warnings
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -36,6 +37,7 @@ _Settings = dict[str, Any]
 
 _SILENT = logging.getLogger("librdkafka")  # its failures reach our log as exceptions
 _SILENT.disabled = True
+warnings.filterwarnings("ignore", "Producer .* during close")  # the next writer aborts for it
 
 _COLUMNS = port.Columns(
     keys=partial(map, Message.key),

@@ -54,8 +54,9 @@ class _LastError(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage().partition(" (backoff")[0]
-        cut_short = self.text and "timed out" in text.lower()  # as the last attempt may be
-        if text.startswith(("Bootstrap connection", "Bootstrap attempt")) and not cut_short:
+        # Keep a named cause: a later attempt may only time out or be cut off.
+        known = any(word in self.text.lower() for word in ("authentication", "certificate"))
+        if text.startswith(("Bootstrap connection", "Bootstrap attempt")) and not known:
             self.text = text
 
 
