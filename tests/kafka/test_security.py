@@ -145,7 +145,7 @@ def test_a_wrong_certificate_or_password_is_refused_by_name(secured, deployment,
         "password": (kafka(secured, "LOGIN", sasl_password="wrong-Pa55"), "authentication failed"),
     }[fault]
     message = deployment.command("tail", status=1, kafka=way).stderr
-    assert cause in message.lower()
+    assert cause in message.lower(), message
     assert "Pa55" not in message
 
 

@@ -44,6 +44,7 @@ _OTHERS = (
     "ssl.key.password",
 )
 _BATCH_BYTES = 16 << 20  # roughly, so that large events do not make a batch huge
+_CAUSES = ("authentication", "certificate")
 _QUIET = {"metrics_enabled": False, "allow_auto_create_topics": False}
 
 
@@ -55,7 +56,7 @@ class _LastError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         text = record.getMessage().partition(" (backoff")[0]
         # Keep a named cause: a later attempt may only time out or be cut off.
-        known = any(word in self.text.lower() for word in ("authentication", "certificate"))
+        known = any(word in self.text.lower() for word in _CAUSES)
         if text.startswith(("Bootstrap connection", "Bootstrap attempt")) and not known:
             self.text = text
 
@@ -306,7 +307,12 @@ class _Admin:
         try:
             self._admin = _call(lambda: KafkaAdminClient(**settings))
         except KafkaFailure as failure:
-            raise KafkaFailure(_LAST_ERROR.text or str(failure)) from None
+            cause = _LAST_ERROR.text or str(failure)
+            # It often sees the broker hang up before it reads why a login was refused.
+            named = any(word in cause.lower() for word in (*_CAUSES, "econnrefused"))
+            if "sasl_mechanism" in settings and not named:
+                cause += " (with SASL this often means that authentication failed)"
+            raise KafkaFailure(cause) from None
 
     def partition_counts(self) -> dict[str, int]:
         topics = _call(self._admin.describe_topics)
