@@ -151,7 +151,10 @@ class Admin(Closable, Protocol):
     def first_offsets(self, partitions: Collection[Partition]) -> Offsets: ...
 
     def end_offsets(self, partitions: Collection[Partition], stable: bool = False) -> Offsets:
-        """Past the records of open transactions, or with `stable` before the first of them."""
+        """Past the records of open transactions, or with `stable` before the first of them.
+
+        Like `first_offsets`, it answers for every partition or fails.
+        """
 
     def offsets_at(self, partitions: Collection[Partition], milliseconds: int) -> Offsets:
         """The first record at or after that time. Leaves out partitions that have none."""

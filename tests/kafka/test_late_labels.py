@@ -103,7 +103,9 @@ def test_waiting_predictions_move_with_their_partition_and_one_label_moves_all_c
 def test_a_kill_while_examples_fall_due_loses_none_and_repeats_none(late, client, tmp_path):
     deployment, fault = late(client), tmp_path / "fault"
     deployment.send(scored(range(40_000), 0))
-    service = deployment.start("tests.support.faulty", {"FAULT_FILE": str(fault)})
+    # On a quick machine, they would otherwise all fall due within one transaction.
+    environment = {"FAULT_FILE": str(fault), "COMMIT_SECONDS": "0"}
+    service = deployment.start("tests.support.faulty", environment)
     deployment.send(left(range(0, 40_000, 100), 3), topic=1)
     service.reaches("records_total", 40_400)
     deployment.send(left([-1], 40), topic=1)

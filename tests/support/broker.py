@@ -1,6 +1,6 @@
-"""A real single-node Apache Kafka on loopback, from Maven's artifacts.
+"""Real Apache Kafka on loopback, from Maven's artifacts: one broker, or a cluster of three.
 
-`python -m tests.support.broker` (`make kafka`) runs one on 127.0.0.1:9092 until Ctrl-C.
+`python -m tests.support.broker` (`make kafka`) runs one broker on 127.0.0.1:9092 until Ctrl-C.
 """
 
 import hashlib
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 POM = Path(__file__).with_name("pom.xml")
@@ -21,6 +22,19 @@ JAVA_OPTIONS = [
     "-Djava.net.preferIPv4Stack=true",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 ]
+# One copy of everything, and short waits. A cluster has Kafka's own defaults instead.
+SINGLE_NODE = {
+    "offsets.topic.num.partitions": 1,
+    "offsets.topic.replication.factor": 1,
+    "transaction.state.log.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
+    "broker.session.timeout.ms": 4000,
+    "broker.heartbeat.interval.ms": 500,
+}
 
 
 def free_port():
@@ -42,16 +56,21 @@ def fetch_jars():
 class Broker:
     """`listeners` adds {name: protocol}, each on a free port; `settings` adds broker settings."""
 
-    def __init__(self, directory, port=None, listeners=(), settings=(), format_options=()):
-        self.directory = Path(directory)
+    def __init__(
+        self, directory, port=None, listeners=(), settings=(), format_options=(), node=1, voters=()
+    ):
+        """`voters` is for a node of a cluster: each node's controller port."""
+        self.directory, self.node = Path(directory), node
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **dict(listeners)}
         self.ports = {name: free_port() for name in protocols} | {"PLAINTEXT": port or free_port()}
+        quorum = dict(voters) or {node: self.ports["CONTROLLER"]}
+        self.ports["CONTROLLER"] = quorum[node]
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
         urls = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items())
         properties = {
             "process.roles": "broker,controller",
-            "node.id": 1,
-            "controller.quorum.voters": f"1@127.0.0.1:{self.ports['CONTROLLER']}",
+            "node.id": node,
+            "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{p}" for n, p in quorum.items()),
             "controller.listener.names": "CONTROLLER",
             "inter.broker.listener.name": "PLAINTEXT",
             "listeners": urls,
@@ -59,16 +78,7 @@ class Broker:
             "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
             "log.dirs": self.directory / "data",
             "auto.create.topics.enable": "false",
-            "offsets.topic.num.partitions": 1,
-            "offsets.topic.replication.factor": 1,
-            "transaction.state.log.num.partitions": 1,
-            "transaction.state.log.replication.factor": 1,
-            "transaction.state.log.min.isr": 1,
-            "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
-            "group.initial.rebalance.delay.ms": 0,
-            "group.min.session.timeout.ms": 1000,
-            "broker.session.timeout.ms": 4000,
-            "broker.heartbeat.interval.ms": 500,
+            **({} if voters else SINGLE_NODE),
             **dict(settings),
         }
         self._properties = self.directory / "server.properties"
@@ -97,21 +107,48 @@ class Broker:
         deadline = time.monotonic() + 120
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                if admin.list_topics(timeout=1).brokers:
+                if self.node in admin.list_topics(timeout=1).brokers:
                     return self
             except KafkaException:
                 continue
+            time.sleep(0.1)
         self.stop()
         raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
 
-    def stop(self):
-        self.process.kill()
+    def stop(self, how=signal.SIGKILL):
+        self.process.send_signal(how)
         self.process.wait()
 
     __enter__ = start
 
     def __exit__(self, *_):
         self.stop()
+
+
+class Cluster:
+    """Three KRaft nodes, each a broker and a controller, by their ids."""
+
+    def __init__(self, directory, settings=()):
+        voters = {node: free_port() for node in (1, 2, 3)}
+        settings = {"default.replication.factor": 3, "min.insync.replicas": 2, **dict(settings)}
+        self.brokers = {}
+        for node in voters:
+            (folder := Path(directory) / f"node-{node}").mkdir()
+            self.brokers[node] = Broker(folder, settings=settings, node=node, voters=voters)
+        self.address = ",".join(broker.address for broker in self.brokers.values())
+
+    def __enter__(self):
+        try:
+            with ThreadPoolExecutor() as threads:  # none is up until two are
+                list(threads.map(Broker.start, self.brokers.values()))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for broker in self.brokers.values():
+            broker.stop()
 
 
 def main():

@@ -9,7 +9,7 @@ import signal
 from pathlib import Path
 
 from stream_nb.cli.main import main
-from stream_nb.kafka import clients, port
+from stream_nb.kafka import clients, port, session
 from stream_nb.kafka.model_log import log
 
 STEPS = ["begin", "predictions", "model", "offsets", "commit", "committed"]
@@ -60,6 +60,7 @@ if __name__ == "__main__":
     clients.connect = _connect
     log.SNAPSHOT_BYTES = 500_000
     port.TRANSACTION_SECONDS = 4
+    session.COMMIT_SECONDS = float(os.environ.get("COMMIT_SECONDS", session.COMMIT_SECONDS))
     signal.signal(
         signal.SIGUSR1,
         lambda *_: _armed.update([Path(os.environ["FAULT_FILE"]).read_text().split()]),

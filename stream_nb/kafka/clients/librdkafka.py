@@ -11,6 +11,7 @@ from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import (
+    OFFSET_INVALID,
     Consumer,
     IsolationLevel,
     KafkaError,
@@ -29,8 +30,9 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from stream_nb.config import Config
 from stream_nb.errors import ConfigError
 from stream_nb.kafka import port
+from stream_nb.kafka.clients.deadlines import with_deadlines
+from stream_nb.kafka.clients.offsets import ATTEMPT_SECONDS, EARLIEST, LATEST, OffsetLookup
 from stream_nb.kafka.clients.properties import resolve
-from stream_nb.kafka.clients.watchdog import close_quietly
 from stream_nb.kafka.port import CALL_SECONDS, Assignment, Batch, KafkaFailure, Offsets, Partition
 
 _Settings = dict[str, Any]
@@ -86,16 +88,18 @@ class Librdkafka:
             raise ConfigError(f"kafka.properties: {error.args[0].str()}") from None
 
     def admin(self) -> port.Admin:
-        return _Admin(self._settings)
+        return with_deadlines(partial(_Admin, self._settings))
 
     def reader(self) -> port.Reader:
-        return _Reader({**_CONSUMER, **self._settings, "group.id": self._name})  # never joined
+        settings = {**_CONSUMER, **self._settings, "group.id": self._name}  # never joined
+        return with_deadlines(partial(_Reader, settings))
 
     def group(self, name: str, topics: Sequence[str]) -> port.Group:
-        return _Group({**_CONSUMER, **self._settings, "group.id": name}, topics)
+        settings = {**_CONSUMER, **self._settings, "group.id": name}
+        return with_deadlines(partial(_Group, settings, topics))
 
     def writer(self, transactional_id: str | None) -> port.Writer:
-        return _Writer({**_PRODUCER, **self._settings}, transactional_id)
+        return with_deadlines(partial(_Writer, {**_PRODUCER, **self._settings}, transactional_id))
 
 
 def _failure(error: KafkaError) -> Exception:
@@ -150,7 +154,7 @@ class _Reader:
         return self._starts | _found(self._consumer.position(_listed(self._starts)))
 
     def close(self) -> None:
-        close_quietly(self._consumer.close)
+        self._consumer.close()
 
 
 class _Group:
@@ -182,7 +186,7 @@ class _Group:
         return _found(self._consumer.committed(wanted, port.STABLE_SECONDS)) if wanted else {}
 
     def close(self) -> None:
-        close_quietly(self._consumer.close)
+        self._consumer.close()
 
 
 class _Writer:
@@ -242,11 +246,11 @@ class _Writer:
         self._producer.commit_transaction(CALL_SECONDS)
 
     def close(self) -> None:
-        close_quietly(self._producer.purge)
-        close_quietly(self._producer.close)
+        self._producer.purge()
+        self._producer.close()
 
 
-class _Admin:
+class _Admin(OffsetLookup):
     def __init__(self, settings: _Settings) -> None:
         causes: deque[str] = deque(maxlen=1)
         self._causes = causes
@@ -281,29 +285,27 @@ class _Admin:
         answer = self._admin.describe_configs([resource], request_timeout=CALL_SECONDS)
         return {name: entry.value for name, entry in answer[resource].result().items()}
 
-    def first_offsets(self, partitions: Collection[Partition]) -> Offsets:
-        return self._offsets(partitions, OffsetSpec.earliest())
-
-    def end_offsets(self, partitions: Collection[Partition], stable: bool = False) -> Offsets:
-        return self._offsets(partitions, OffsetSpec.latest(), stable)
-
-    def offsets_at(self, partitions: Collection[Partition], milliseconds: int) -> Offsets:
-        return self._offsets(partitions, OffsetSpec.for_timestamp(milliseconds))
-
     @_translated()
-    def _offsets(
-        self, partitions: Collection[Partition], spec: Any, stable: bool = False
-    ) -> Offsets:
-        if not partitions:
-            return {}
+    def _ask(self, partitions: Collection[Partition], when: int, stable: bool) -> Offsets:
+        named = {EARLIEST: OffsetSpec.earliest(), LATEST: OffsetSpec.latest()}
+        spec = named.get(when) or OffsetSpec.for_timestamp(when)
         level = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
         answers = self._admin.list_offsets(
             {TopicPartition(*partition): spec for partition in partitions},
             isolation_level=level,
-            request_timeout=CALL_SECONDS / 2,
+            request_timeout=ATTEMPT_SECONDS,
         )
-        found = {Partition(p.topic, p.partition): a.result().offset for p, a in answers.items()}
-        return {partition: offset for partition, offset in found.items() if offset >= 0}
+        found, cause = {}, None
+        for asked, answer in answers.items():
+            if error := answer.exception():
+                cause = error
+            elif answer.result().offset != OFFSET_INVALID:  # what a silent leader "answers"
+                found[Partition(asked.topic, asked.partition)] = answer.result().offset
+        for topic in {partition.topic for partition in partitions if partition not in found}:
+            self._admin.list_topics(topic, ATTEMPT_SECONDS)  # or it asks a dead leader for minutes
+        if cause and not found:
+            raise cause
+        return found
 
     @_translated()
     def trim(self, partition: Partition, offset: int) -> None:

@@ -2,24 +2,25 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, errors
-from kafka.admin import ConfigResource, OffsetSpec
+from kafka.admin import ConfigResource
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from stream_nb.config import Config
 from stream_nb.kafka import port
+from stream_nb.kafka.clients.deadlines import in_background, with_deadlines
 from stream_nb.kafka.clients.kafka_python import bulk
+from stream_nb.kafka.clients.offsets import ATTEMPT_SECONDS, OffsetLookup
 from stream_nb.kafka.clients.properties import PASSWORD_MECHANISMS, resolve, tls_context, wrong
-from stream_nb.kafka.clients.watchdog import close_quietly, in_background, within
 from stream_nb.kafka.port import CALL_SECONDS, Assignment, Batch, KafkaFailure, Offsets, Partition
 
 _Settings = dict[str, Any]
@@ -96,18 +97,21 @@ class KafkaPython:
         self._compression = None if compression == "none" else compression
 
     def admin(self) -> port.Admin:
-        return _Admin(self._settings)
+        return _guarded(partial(_Admin, self._settings))
 
     def reader(self) -> port.Reader:
-        return _Reader(self._consumer)
+        return _guarded(partial(_Reader, self._consumer))
 
     def group(self, name: str, topics: Sequence[str]) -> port.Group:
-        return _Group({**self._consumer, **self._group, "group_id": name}, topics)
+        settings = {**self._consumer, **self._group, "group_id": name}
+        return _guarded(partial(_Group, settings, topics))
 
     def writer(self, transactional_id: str | None) -> port.Writer:
         settings = {**self._settings, **_QUIET, "compression_type": self._compression}
-        return _Writer(settings, transactional_id)
+        return _guarded(partial(_Writer, settings, transactional_id))
 
+
+_guarded = partial(with_deadlines, close_at_once=True)
 
 _LASTING = (
     errors.AuthorizationError,
@@ -124,12 +128,6 @@ def _translated() -> Iterator[None]:
         raise port.Refused(str(error)) from None
     except Exception as error:  # in a bad state it also raises Python's own kinds
         raise KafkaFailure(str(error) or type(error).__name__) from None
-
-
-def _call(call: Callable[..., Any], *args: Any, seconds: float = CALL_SECONDS) -> Any:
-    """Many of kafka-python's calls, commits among them, would wait for ever."""
-    with _translated():
-        return within(seconds, partial(call, *args))
 
 
 class _Reader:
@@ -188,7 +186,7 @@ class _Reader:
         return {p: self._consumer.position(TopicPartition(*p), 0) for p in self._next}
 
     def close(self) -> None:
-        close_quietly(self._consumer.close)
+        self._consumer.close()
 
 
 class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -232,16 +230,13 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
         coordinator.poll_heartbeat()
         return self._assignment
 
+    @_translated()
     def committed(self, partitions: Collection[Partition]) -> Offsets:
-        def fetch() -> Offsets:
-            found = {p: self._consumer.committed(TopicPartition(*p)) for p in partitions}
-            return {partition: offset for partition, offset in found.items() if offset is not None}
-
-        offsets: Offsets = _call(fetch, seconds=port.STABLE_SECONDS)
-        return offsets
+        found = {p: self._consumer.committed(TopicPartition(*p)) for p in partitions}
+        return {partition: offset for partition, offset in found.items() if offset is not None}
 
     def close(self) -> None:
-        close_quietly(self._consumer.close)
+        self._consumer.close()
 
 
 class _Writer:
@@ -289,23 +284,26 @@ class _Writer:
         for future in sent:
             future.get(0)
 
+    @_translated()
     def send_offsets(self, offsets: Offsets, assignment: Assignment) -> None:
         listed = {TopicPartition(*p): OffsetAndMetadata(offset) for p, offset in offsets.items()}
-        _call(self._producer.send_offsets_to_transaction, listed, assignment.membership)
+        self._producer.send_offsets_to_transaction(listed, assignment.membership)
 
     def commit(self) -> None:
         self.flush()  # by itself it would commit even though a batch had expired
-        _call(self._producer.commit_transaction)
+        with _translated():
+            self._producer.commit_transaction()
 
     def close(self) -> None:
-        close_quietly(partial(bulk.abandon, self._producer))
+        bulk.abandon(self._producer)
 
 
-class _Admin:
+class _Admin(OffsetLookup):
     def __init__(self, settings: _Settings) -> None:
         _LAST_ERROR.text = ""
         try:
-            self._admin = _call(lambda: KafkaAdminClient(**settings))
+            with _translated():
+                self._admin = KafkaAdminClient(**settings)
         except KafkaFailure as failure:
             cause = _LAST_ERROR.text or str(failure)
             # It often sees the broker hang up before it reads why a login was refused.
@@ -314,46 +312,33 @@ class _Admin:
                 cause += " (with SASL this often means that authentication failed)"
             raise KafkaFailure(cause) from None
 
+    @_translated()
     def partition_counts(self) -> dict[str, int]:
-        topics = _call(self._admin.describe_topics)
+        topics = self._admin.describe_topics()
         return {topic["name"]: len(topic["partitions"]) for topic in topics if topic["partitions"]}
 
+    @_translated()
     def create_topic(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
-        def create() -> None:
-            try:
-                self._admin.create_topics(
-                    {topic: {"num_partitions": partitions, "configs": dict(settings)}}
-                )
-            except errors.TopicAlreadyExistsError:
-                return
+        with suppress(errors.TopicAlreadyExistsError):
+            self._admin.create_topics(
+                {topic: {"num_partitions": partitions, "configs": dict(settings)}}
+            )
 
-        _call(create)
-
+    @_translated()
     def topic_settings(self, topic: str) -> dict[str, str]:
-        answer = _call(self._admin.describe_configs, [ConfigResource("topic", topic)], False, "all")
+        answer = self._admin.describe_configs([ConfigResource("topic", topic)], False, "all")
         return {name: entry["value"] for name, entry in answer["topic"][topic].items()}
 
-    def first_offsets(self, partitions: Collection[Partition]) -> Offsets:
-        return self._offsets(partitions, OffsetSpec.EARLIEST)
-
-    def end_offsets(self, partitions: Collection[Partition], stable: bool = False) -> Offsets:
-        return self._offsets(partitions, OffsetSpec.LATEST, stable)
-
-    def offsets_at(self, partitions: Collection[Partition], milliseconds: int) -> Offsets:
-        return self._offsets(partitions, milliseconds)
-
-    def _offsets(
-        self, partitions: Collection[Partition], spec: Any, stable: bool = False
-    ) -> Offsets:
-        if not partitions:
-            return {}
-        specs = {TopicPartition(*partition): spec for partition in partitions}
+    @_translated()
+    def _ask(self, partitions: Collection[Partition], when: int, stable: bool) -> Offsets:
+        specs = {TopicPartition(*partition): when for partition in partitions}
         level = "read_committed" if stable else "read_uncommitted"
-        found = _call(self._admin.list_partition_offsets, specs, level, seconds=CALL_SECONDS / 2)
-        return {Partition(*p): at.offset for p, at in found.items() if at and at.offset >= 0}
+        found = self._admin.list_partition_offsets(specs, level, ATTEMPT_SECONDS * 1000)
+        return {Partition(*partition): at.offset if at else -1 for partition, at in found.items()}
 
+    @_translated()
     def trim(self, partition: Partition, offset: int) -> None:
-        _call(self._admin.delete_records, {TopicPartition(*partition): offset})
+        self._admin.delete_records({TopicPartition(*partition): offset})
 
     def close(self) -> None:
-        close_quietly(self._admin.close)
+        self._admin.close()
