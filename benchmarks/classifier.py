@@ -13,8 +13,8 @@ from river import naive_bayes
 from sklearn.naive_bayes import GaussianNB
 
 from stream_nb import NaiveBayes
+from stream_nb.columns.rows import MISSING, Examples, Rows, Schema
 from stream_nb.model.model import Model, warm_up
-from stream_nb.model.rows import MISSING, Examples, Rows, Schema
 from stream_nb.model.settings import Settings
 
 random = np.random.default_rng(0)

@@ -14,8 +14,9 @@ import numpy as np
 
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
-from stream_nb.engine.monitor.monitor import Monitor, warm_up
-from stream_nb.events.batch import Records
+from stream_nb.formats.deserializer import Records
+from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+from stream_nb.monitoring.monitor import Monitor, warm_up
 
 BATCH = 4_000
 CATEGORIES = (2, 3, 4, 5, 8, 12, 50, 1_000)
@@ -31,7 +32,8 @@ class Stream:
     def __init__(self, seed: int, intercept: float = -1.0) -> None:
         self.random, self.intercept = np.random.default_rng(seed), intercept
         config = Config.model_validate({"events": {"label": "y"}, "features": FEATURES})
-        self.engine, self.monitor = Engine(config), Monitor(config)
+        self.engine, self.deserializer = Engine(config), JsonDeserializer(config.event_fields)
+        self.monitor = Monitor(config.feature_schema, config.model_settings)
         self.monitor_seconds = 0.0
 
     def feed(self, events: int, shifted: str | None = None, swapped: bool = False) -> None:
@@ -41,13 +43,13 @@ class Stream:
                 columns[shifted] += SIGMAS[shifted]
             rows = zip(*(column.tolist() for column in columns.values()), strict=True)
             values = [msgspec.json.encode(dict(zip(columns, row, strict=True))) for row in rows]
-            outcome = self.engine.process(Records(values, int))
+            outcome = self.engine.process(self.deserializer.deserialize(Records(values, int)))
             began = time.process_time()
             self.monitor.record(outcome)
             self.monitor_seconds += time.process_time() - began
 
     def alarms(self) -> Iterator[tuple[str, int]]:
-        now = self.monitor.snapshot()
+        now = self.monitor.measurements()
         drifts = now.feature_drift | {
             "concept": now.concept_drift,
             "labels": now.label_drift,

@@ -52,10 +52,10 @@ def log_loss(cluster, count):
         deployment.send(workload.records())
         for replica in replicas:
             replica.reaches("model_version", workload.events)
-        loss, judged = (
+        loss, evaluations = (
             sum(r.metric(name) for r in replicas) for name in ("log_loss_total", "evaluated_total")
         )
-    return loss / judged
+    return loss / evaluations
 
 
 def cpu_costs(cluster):

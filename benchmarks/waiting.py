@@ -16,9 +16,13 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
+from stream_nb.columns.batch import Batch
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
-from stream_nb.events.batch import Records
+from stream_nb.formats.deserializer import Records
+from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+from stream_nb.labels.watermark.watermark import FOREVER
+from tests.support.reference_join import changes as logged
 
 DAY = 86_400_000
 START = 1_600_000_000_000
@@ -35,6 +39,9 @@ def config(join: bool) -> Config:
     return Config.model_validate(
         {"events": {"id": "id", "label": "churned"}, "features": features, "labels": labels}
     )
+
+
+DESERIALIZER = JsonDeserializer(config(join=False).event_fields)
 
 
 class Traffic:
@@ -84,17 +91,20 @@ class Meter:
 
     def run(self, batches) -> "Meter":
         for records in batches:
-            while records or self.engine.busy:
-                records = records.after(self._call(records))
+            began = time.process_time()
+            batch = DESERIALIZER.deserialize(records)
+            self.seconds += time.process_time() - began
+            while batch or self.engine.busy:
+                batch = batch.after(self._call(batch))
         return self
 
-    def _call(self, records: Records) -> int:
+    def _call(self, batch: Batch) -> int:
         join = self.engine.join
         wall, cpu = time.perf_counter(), time.process_time()
-        outcome = self.engine.process(records)
-        changes = join.changes() if join else []
+        outcome = self.engine.process(batch)
+        changes = logged(join) if join else []
         if join:
-            join.commit()
+            join.partitions.commit()
         self.seconds += time.process_time() - cpu
         self.longest = max(self.longest, time.perf_counter() - wall)
         self.events += len(outcome.scored)
@@ -104,7 +114,7 @@ class Meter:
         if self.log:
             data = msgspec.msgpack.encode(changes)
             self.log.write(len(data).to_bytes(4) + data)
-        return outcome.records
+        return len(outcome.batch)
 
     def report(self, title: str) -> None:
         count = self.events or self.learned
@@ -122,10 +132,9 @@ def peak_mb() -> float:
 
 
 def joined_engine(partitions: int) -> Engine:
-    engine = Engine(config(join=True), journal=True)
-    engine.join.activate(range(partitions))
+    engine = Engine(config(join=True), changelog=True)
     for partition in range(partitions):
-        engine.join.hold(partition, None)
+        engine.join.partitions[partition].watermark.unread = FOREVER
     return engine
 
 
@@ -138,7 +147,7 @@ def restore(log, partitions: int, expected: int) -> None:
         for partition in {change[0] for change in changes}:
             _, keys, values = zip(*(c for c in changes if c[0] == partition), strict=True)
             start = time.process_time()
-            engine.join.restore(partition, keys, values)
+            engine.join.partitions[partition].restore(keys, values)
             seconds += time.process_time() - start
     assert engine.join.waiting == expected
     print(
@@ -151,7 +160,7 @@ def restore(log, partitions: int, expected: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--waiting", type=int, default=2_000_000)
-    parser.add_argument("--events", type=int, default=500_000, help="in each timed stretch")
+    parser.add_argument("--events", type=int, default=500_000, help="in each timed run")
     parser.add_argument("--partitions", type=int, default=1)
     options = parser.parse_args()
     customers, partitions = options.waiting // SPAN_DAYS, options.partitions
@@ -167,8 +176,8 @@ def main() -> None:
         Meter(engine).run(traffic.batches(2 * customers))  # until the oldest are being forgotten
         steady = Meter(engine).run(traffic.batches(options.events))
         steady.report(f"Steady, {engine.join.waiting:,} waiting")
-        for partition in range(partitions):
-            engine.join.advance(partition, traffic.now + 1_000_000 * DAY // customers, idle=True)
+        for part in engine.join.partitions:
+            part.watermark.advance(traffic.now + 1_000_000 * DAY // customers, idle=True)
         Meter(engine).run([NO_RECORDS]).report("Falling due at once")
         engine.close()
         restore(log, partitions, filled)

@@ -1,9 +1,12 @@
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.broker import Broker
+from tests.support.cluster import CLIENTS, Deployment, merged
+from tests.support.events import SETTINGS
 from tests.support.programs import require
 
 settings.register_profile(
@@ -26,3 +29,20 @@ def broker(tmp_path_factory):
     require("mvn")
     with Broker(tmp_path_factory.mktemp("kafka")) as started:
         yield started.address
+
+
+@pytest.fixture(params=CLIENTS)
+def client(request):
+    return request.param
+
+
+@pytest.fixture
+def deploy(broker, tmp_path):
+    with ExitStack() as stack:
+
+        def make(client="librdkafka", partitions=1, inputs=("events",), **changes):
+            settings = merged(SETTINGS, changes)
+            deployment = Deployment(broker, tmp_path, client, settings, partitions, inputs)
+            return stack.enter_context(deployment)
+
+        yield make

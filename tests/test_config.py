@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from stream_nb.config_file import load_config
+from stream_nb.config.loading import load_config
 from stream_nb.errors import ConfigError
 
 LEAST = "events: {label: Churn}\nfeatures: {Tenure: numeric}\n"

@@ -15,8 +15,9 @@ import pytest
 import yaml
 
 from stream_nb.cli.main import COMMANDS
-from stream_nb.config import Config, Section
-from stream_nb.events.batch import Reason
+from stream_nb.columns.batch import Reason
+from stream_nb.config import Config
+from stream_nb.config.section import Section
 from tests.support.broker import free_port
 from tests.support.cluster import ROOT, Deployment, merged
 from tests.support.events import event

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from stream_nb.model.rows import Floats
+from stream_nb.columns.rows import Floats
 
 FLOOR = 1e-6
 BANDS = 10
@@ -21,8 +21,8 @@ def judge(probabilities: Floats, labels: list[str], delay: int) -> Figures:
     """Leaves out rows scored before two classes, or before their own class, had been learned."""
     codes = pd.factorize(np.array(labels, object))[0]
     known = np.concatenate([np.zeros(delay + 1), np.maximum.accumulate(codes) + 1])[: len(codes)]
-    judged = (known >= 2) & (codes < known)
-    probabilities, codes = probabilities[judged], codes[judged]
+    evaluations = (known >= 2) & (codes < known)
+    probabilities, codes = probabilities[evaluations], codes[evaluations]
     served = probabilities[np.arange(len(codes)), codes]
     right, confidence = probabilities.argmax(1) == codes, probabilities.max(1)
     bands = np.minimum(confidence * BANDS, BANDS - 1).astype(int)

@@ -11,9 +11,9 @@ import pandas as pd
 from river import forest, linear_model, naive_bayes, preprocessing, tree
 
 from benchmarks.quality.streams import Stream
+from stream_nb.columns.rows import MISSING, Examples, Floats, Rows, Schema
+from stream_nb.columns.values import fold
 from stream_nb.model.model import Model
-from stream_nb.model.names import fold
-from stream_nb.model.rows import MISSING, Examples, Floats, Rows, Schema
 from stream_nb.model.settings import Settings
 
 Features = dict[str, Any]

@@ -10,7 +10,7 @@ from river import datasets
 from river.datasets import synth
 from sklearn import datasets as toys
 
-from stream_nb.model.rows import Kind
+from stream_nb.columns.rows import Kind
 
 GENERATED_ROWS = 20_000
 

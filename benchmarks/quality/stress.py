@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.quality import streams
 from benchmarks.quality.figures import FLOOR
 from benchmarks.quality.learners import examples_of
+from stream_nb.columns.rows import MISSING, Examples, Floats, Schema
 from stream_nb.model.model import Model
-from stream_nb.model.rows import MISSING, Examples, Floats, Schema
 from stream_nb.model.settings import Settings
 
 SORTED = ("Telco churn", "bank", "SMS spam", "segment")

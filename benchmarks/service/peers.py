@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 from river import feature_extraction, linear_model, naive_bayes, preprocessing
 
-from stream_nb.config_file import load_config
+from stream_nb.config.loading import load_config
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.topics import partitions_of
 
@@ -108,29 +108,29 @@ def bayes(config):
 
 def copy(config):
     """The ceiling: the service's own client only copies records, committing every 100 ms."""
-    client = connect(config)
-    group, reader = client.group(config.name, config.input_topics), client.reader()
-    writer = client.writer(config.name)
+    client = connect(config.kafka, config.name)
+    group, consumer = client.group(config.name, config.input_topics), client.consumer()
+    producer = client.producer(config.name)
     while not (assignment := group.poll(0.05)):
         pass
     partitions = partitions_of(client.admin().partition_counts(), config.input_topics)
-    reader.assign(dict.fromkeys(partitions, 0))
+    consumer.assign(dict.fromkeys(partitions, 0))
     while True:
-        if batch := reader.poll(0.05):
-            writer.begin()
+        if batch := consumer.poll(0.05):
+            producer.begin()
             deadline = time.monotonic() + 0.1
             while batch:
-                writer.send(config.output_topic, batch.keys(), batch.values())
-                batch = time.monotonic() < deadline and reader.poll(0)
-            writer.send_offsets(reader.positions(), assignment)
-            writer.commit()
+                producer.send(config.output_topic, batch.keys(), batch.values())
+                batch = time.monotonic() < deadline and consumer.poll(0)
+            producer.send_offsets(consumer.positions(), assignment)
+            producer.commit()
         group.poll(0)
 
 
 def unmonitored(_):
     """The service itself, with a monitor that does nothing."""
     from stream_nb.cli.main import main
-    from stream_nb.engine.monitor.monitor import Monitor
+    from stream_nb.monitoring.monitor import Monitor
 
     Monitor.record = lambda *_: None
     main()

@@ -42,7 +42,7 @@ def command(seconds: float, port: int, bootstrap: str | None) -> None:
     with ExitStack() as resources:
         announce_compile()
         stage = Stage(seconds, port, bootstrap, resources)
-        stop_on_signals(stage.replica.stopping)
+        stop_on_signals(stage.service.stopping)
         print(f"Status page: {stage.url}", flush=True)
         notice(f"Starting the service. Here a month's wait for a label lasts {stage.wait:g} s.")
         if sys.stdout.isatty():
@@ -58,15 +58,15 @@ def command(seconds: float, port: int, bootstrap: str | None) -> None:
 def _play(stage: Stage, seconds: float) -> Iterator[Story]:
     from stream_nb.demo.story import Story
 
-    replica = stage.replica
-    while not (replica.status.partitions or replica.stopping.wait(0.05)):
+    service = stage.service
+    while not (service.status.partitions or service.stopping.wait(0.05)):
         stage.check()
     stage.start_feed(shift_after=seconds * 0.45)
-    story, began = Story(replica.monitor.summary()), time.monotonic()
+    story, began = Story(service.monitor.measurements()), time.monotonic()
     sampled = 0.0
-    while story.seconds < seconds and not replica.stopping.wait(_FRAME_SECONDS):
+    while story.seconds < seconds and not service.stopping.wait(_FRAME_SECONDS):
         stage.check()
-        story.update(time.monotonic() - began, replica.monitor.summary(), stage.feed.shifted)
+        story.update(time.monotonic() - began, service.monitor.measurements(), stage.feed.shifted)
         latest = stage.latest_predictions(5)
         if latest and story.seconds >= sampled + 1:  # any faster could not be read
             story.samples, sampled = latest, story.seconds

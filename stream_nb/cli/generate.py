@@ -35,10 +35,10 @@ if TYPE_CHECKING:
 def command(config: Config, rate: float, shift_after: float) -> None:
     """Send the demo's made-up customers to Kafka, until stopped."""
     from stream_nb.demo.feed import Feed
-    from stream_nb.kafka.sender import open_writer
+    from stream_nb.service.sender import open_producer
 
     feed, stopping = Feed(config, rate), Event()
-    with closing(open_writer(config, config.input_topics[0])) as writer:
+    with closing(open_producer(config, config.input_topics[0])) as producer:
         stop_on_signals(stopping)
         notice(f"Sending {rate:g} customers a second. Ctrl-C stops.")
-        feed.run(writer, stopping, shift_after)
+        feed.run(producer, stopping, shift_after)

@@ -1,14 +1,13 @@
 """`stream-nb init`: a config from a sample file."""
 
 import shlex
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import click
 
 from stream_nb.cli.console import notice
 from stream_nb.cli.options import columns_option, file_argument
-from stream_nb.cli.progress import showing_progress
 
 
 @click.command("init")
@@ -21,18 +20,11 @@ def command(file: Path, label: str, id_field: str | None, columns: str | None) -
 
     FILE is CSV, TSV or JSON Lines, gzipped or not; - is JSON Lines on standard input.
     """
-    from stream_nb.files.draft import draft
-    from stream_nb.files.infer import infer
+    from stream_nb.cli.progress import showing_progress
+    from stream_nb.formats.inference.draft import draft
+    from stream_nb.formats.inference.infer import infer
 
-    with ExitStack() as stack:
-        plan = infer(
-            file,
-            label,
-            id_field,
-            columns,
-            watch=lambda chunks: stack.enter_context(showing_progress(chunks, "Reading")),
-            tell=notice,
-        )
+    plan = infer(file, label, id_field, columns, partial(showing_progress, verb="Reading"), notice)
     replay = ["stream-nb", "replay", "-c", "config.yaml", str(file)]
     if columns:
         replay += ["--columns", columns]

@@ -20,7 +20,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"stream_nb.cli.{cmd_name}").command
+        module = "model_commands" if cmd_name == "model" else cmd_name
+        command: click.Command = import_module(f"stream_nb.cli.{module}").command
         return command
 
 

@@ -6,8 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from stream_nb.cli.console import printable
+from stream_nb.model.feature_summary import FeatureSummary
 from stream_nb.model.model import Model
-from stream_nb.model.summary import FeatureSummary
 
 _CLASSES_A_TABLE = 5
 

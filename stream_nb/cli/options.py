@@ -16,11 +16,12 @@ PATH = click.Path(dir_okay=False, path_type=Path)
 def _load(context: click.Context, _: click.Parameter, path: Path | None) -> Config | None:
     if path is None or context.resilient_parsing:  # shell completion needs no config
         return None
-    from stream_nb.config_file import load_config
+    from stream_nb.config.loading import load_config
 
     return load_config(path)
 
 
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 config_option = click.option(
     "-c", "--config", required=True, type=PATH, callback=_load, help="The YAML config."
 )

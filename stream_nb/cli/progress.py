@@ -1,52 +1,32 @@
 """A progress bar on standard error, for a long run on a terminal."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from contextlib import ExitStack
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from rich.console import Console
+from rich.progress import Progress, TextColumn
 
-    from stream_nb.files.ordering import Batch
-    from stream_nb.files.reader import Chunk
+from stream_nb.formats.files.reader import FileRows
 
-T = TypeVar("T", "Chunk", "Batch")
 QUIET_SECONDS = 1.0  # a shorter run shows nothing
 
 
-@contextmanager
-def showing_progress(chunks: Iterable[T], verb: str) -> Iterator[Iterator[T]]:
-    """Give the same chunks back, moving a bar as each is done. The bar is erased at the end."""
-    stack = ExitStack()
-
-    def tracked() -> Iterator[T]:
-        bar, rows, show_at = None, 0, time.monotonic() + QUIET_SECONDS
-        for chunk in chunks:
-            yield chunk
-            rows += len(chunk.values)
-            if bar is None and time.monotonic() >= show_at:
-                bar = stack.enter_context(_bar())
-                task = bar.add_task(verb, total=None if chunk.progress is None else 1, rows=rows)
-            if bar is not None:
-                bar.update(task, completed=chunk.progress, rows=rows)
-
-    with stack:
-        yield tracked() if sys.stderr.isatty() else iter(chunks)
-
-
-def _bar() -> Progress:
-    from rich.console import Console
-    from rich.progress import Progress, TextColumn
-
-    return Progress(
-        *Progress.get_default_columns(),
-        TextColumn("{task.fields[rows]:,} rows"),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=4,
+def showing_progress(batches: Iterable[FileRows], verb: str) -> Iterator[FileRows]:
+    """Give the same batches back, moving a bar as each is done. The bar is erased at the end."""
+    columns = *Progress.get_default_columns(), TextColumn("{task.fields[rows]:,} rows")
+    console = Console(stderr=True)
+    bar = Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4
     )
+    task, rows, show_at = None, 0, time.monotonic() + QUIET_SECONDS
+    with ExitStack() as stack:
+        for batch in batches:
+            yield batch
+            rows += len(batch.values)
+            if task is None and sys.stderr.isatty() and time.monotonic() >= show_at:
+                stack.enter_context(bar)
+                task = bar.add_task(verb, total=None if batch.progress is None else 1, rows=rows)
+            if task is not None:
+                bar.update(task, completed=batch.progress, rows=rows)

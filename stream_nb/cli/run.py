@@ -30,16 +30,13 @@ def command(config: Config, log_format: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # until there is work to finish
 
     from stream_nb.kafka.clients import connect
-    from stream_nb.kafka.replica import Replica
-    from stream_nb.kafka.service import serve
-    from stream_nb.kafka.topics import prepare_topics
+    from stream_nb.service.service import Service
     from stream_nb.web.server import Server
 
-    client = connect(config)
-    replica = Replica(config)
-    stop_on_signals(replica.stopping)
-    with closing(Server(config, replica.monitor, replica.status)) as server:
+    service = Service(config, connect(config.kafka, config.name))
+    stop_on_signals(service.stopping)
+    with closing(Server(config, service.monitor, lambda: service.status)) as server:
         log.info("Metrics and probes are at %s", server.url)
-        prepare_topics(client, config)
+        service.prepare_topics()
         announce_compile(log.info)
-        serve(replica, client)
+        service.run()

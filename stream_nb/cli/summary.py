@@ -10,10 +10,10 @@ from rich.text import Text
 
 from stream_nb.cli.console import printable
 from stream_nb.config import Config
-from stream_nb.engine.monitor.figures import Figures
-from stream_nb.engine.monitor.monitor import Monitor, Snapshot
-from stream_nb.engine.monitor.result import result
-from stream_nb.engine.monitor.shift import BLOCK, FIRST_BLOCKS
+from stream_nb.monitoring.figures import Figures
+from stream_nb.monitoring.monitor import Measurements, Monitor
+from stream_nb.monitoring.result import result
+from stream_nb.monitoring.shift import BLOCK, FIRST_BLOCKS
 
 _MATRIX_CLASSES = 10  # with more, the commonest mistakes are listed instead
 _ALARMS_SHOWN = 5
@@ -21,9 +21,9 @@ _DRIFTS = {"concept": "Log loss rose", "label": "Mix of labels", "prediction": "
 
 
 def print_summary(config: Config, monitor: Monitor, as_json: bool, seconds: float) -> None:
-    now = monitor.snapshot()
+    now = monitor.measurements()
     if as_json:
-        print(json.dumps(result(config, now) | {"seconds": seconds}, allow_nan=False))
+        print(json.dumps(result(config.name, now) | {"seconds": seconds}, allow_nan=False))
         return
     console = Console()
     console.print(_headline(now, seconds), soft_wrap=True)
@@ -34,20 +34,20 @@ def print_summary(config: Config, monitor: Monitor, as_json: bool, seconds: floa
         console.print(Text("\n" + printable(note), "yellow"), soft_wrap=True)
 
 
-def _headline(now: Snapshot, seconds: float) -> Text:
-    summary = now.summary
+def _headline(now: Measurements, seconds: float) -> Text:
+    counts = now.counts
     lines = [
-        f"{summary.events:,} events in {seconds:.1f} s: {summary.predictions:,} predictions, "
-        f"{summary.learned:,} learned, {summary.evaluated:,} evaluated, "
-        f"{summary.rejected:,} rejected"
+        f"{counts.events:,} events in {seconds:.1f} s: {counts.predictions:,} predictions, "
+        f"{counts.learned.total():,} learned, {now.figures.evaluated:,} evaluated, "
+        f"{counts.rejected.total():,} rejected"
     ]
-    for title, counts in (("Rejected", now.counts.rejected), ("Labels", now.counts.label_outcomes)):
-        if parts := [f"{count:,} {name}" for name, count in counts.most_common() if count]:
+    for title, found in (("Rejected", now.counts.rejected), ("Labels", now.counts.label_outcomes)):
+        if parts := [f"{count:,} {name}" for name, count in found.most_common() if count]:
             lines.append(f"{title}: {', '.join(parts)}")
     return Text("\n".join(lines), "bold")
 
 
-def _quality(now: Snapshot) -> Iterator[Table]:
+def _quality(now: Measurements) -> Iterator[Table]:
     figures = now.figures
     if not figures.evaluated:
         return
@@ -56,7 +56,7 @@ def _quality(now: Snapshot) -> Iterator[Table]:
         ("", "Model", "Always the prior"),
         [
             ("Accuracy", _share(figures.accuracy), _share(figures.baseline_accuracy)),
-            ("  last 1,000 labels", _share(now.summary.recent_accuracy), ""),
+            ("  last 1,000 labels", _share(figures.recent_accuracy), ""),
             ("  implied by the scores", _share(now.counts.expected_accuracy), ""),
             ("Log loss", _number(figures.log_loss), _number(figures.baseline_log_loss)),
             ("Brier score", _number(figures.brier), _number(figures.baseline_brier)),
@@ -115,7 +115,7 @@ def _scores(figures: Figures) -> Iterator[Table]:
         )
 
 
-def _drift(now: Snapshot) -> Iterator[RenderableType]:
+def _drift(now: Measurements) -> Iterator[RenderableType]:
     rows = [
         (
             _DRIFTS.get(kind, f"Feature {feature}"),
@@ -128,13 +128,13 @@ def _drift(now: Snapshot) -> Iterator[RenderableType]:
     ]
     if rows:
         yield _table("Drift", ("What changed", "Alarms", "At event"), rows)
-    elif now.summary.predictions < FIRST_BLOCKS * BLOCK:
+    elif now.counts.predictions < FIRST_BLOCKS * BLOCK:
         yield Text(f"No drift alarms. Features are compared from event {FIRST_BLOCKS * BLOCK:,}.")
     else:
         yield Text("No drift alarms.")
 
 
-def _notes(now: Snapshot) -> Iterator[str]:
+def _notes(now: Measurements) -> Iterator[str]:
     figures = now.figures
     if not figures.evaluated:
         yield "Nothing was evaluated: that takes labels, after two classes have been learned."
@@ -143,7 +143,7 @@ def _notes(now: Snapshot) -> Iterator[str]:
         yield f"Never predicted: {', '.join(never)}.{hint if figures.positive else ''}"
     if (figures.log_loss or 0) > (figures.baseline_log_loss or 0):
         yield "Log loss is worse than that of always predicting the prior."
-    if absent := [name for name, n in now.missing.items() if n == now.summary.predictions > 0]:
+    if absent := [name for name, n in now.missing.items() if n == now.counts.predictions > 0]:
         yield f"Missing from every event: {', '.join(absent)}."
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from stream_nb.config import Config
-    from stream_nb.kafka.port import Batch
+    from stream_nb.kafka.protocols import Messages
 
 
 @click.command("tail")
@@ -29,14 +29,14 @@ def command(config: Config, new: bool, stop: bool) -> None:
             sys.stdout.buffer.flush()
 
 
-def _batches(config: Config, new: bool, stop: bool) -> Iterator[Batch]:
+def _batches(config: Config, new: bool, stop: bool) -> Iterator[Messages]:
     from stream_nb.errors import StreamNBError
     from stream_nb.kafka.clients import connect
-    from stream_nb.kafka.reading import read_to
+    from stream_nb.kafka.consuming import read_to
     from stream_nb.kafka.topics import open_admin, partitions_of
 
-    client = connect(config)
-    with closing(open_admin(client, config)) as admin, closing(client.reader()) as reader:
+    client = connect(config.kafka, config.name)
+    with closing(open_admin(client, config.kafka)) as admin, closing(client.consumer()) as consumer:
         counts = admin.partition_counts()
         if config.output_topic not in counts:
             raise StreamNBError(
@@ -44,7 +44,7 @@ def _batches(config: Config, new: bool, stop: bool) -> Iterator[Batch]:
             )
         partitions = partitions_of(counts, [config.output_topic])
         ends = admin.end_offsets(partitions)
-        reader.assign(ends if new else admin.first_offsets(partitions))
-        yield from read_to(reader, ends, lambda: None)
+        consumer.assign(ends if new else admin.first_offsets(partitions))
+        yield from read_to(consumer, ends)
         while not stop:
-            yield reader.poll(0.2)
+            yield consumer.poll(0.2)

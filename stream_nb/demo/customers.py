@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.model.rows import Kind, Mask
+from stream_nb.columns.rows import Kind, Mask
 
 ID, LABEL, TIME = "customer_id", "churned", "observed_at"
 FEATURES: dict[str, Kind] = {

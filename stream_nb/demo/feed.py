@@ -13,7 +13,7 @@ from stream_nb.config import Config
 from stream_nb.demo import customers
 from stream_nb.demo.customers import ID, LABEL, TIME
 from stream_nb.errors import ConfigError
-from stream_nb.kafka.port import Writer
+from stream_nb.kafka.protocols import Producer
 
 _TICK_SECONDS = 0.05
 _LONGEST_DELAY = 60.0
@@ -31,30 +31,30 @@ class Feed:
         self._leaving: deque[tuple[float, list[str]]] = deque()
         self.shifted = False
 
-    def run(self, writer: Writer, stopping: Event, shift_after: float) -> None:
+    def run(self, producer: Producer, stopping: Event, shift_after: float) -> None:
         began = last = time.monotonic()
         owed = 0.0
         while not stopping.wait(_TICK_SECONDS):
             now = time.monotonic()
             self.shifted = now - began > shift_after
             owed += min(now - last, 1) * self._rate
-            self._send_customers(writer, int(owed), now)
+            self._send_customers(producer, int(owed), now)
             owed, last = owed % 1, now
             while self._leaving and self._leaving[0][0] <= now:
                 ids = self._leaving.popleft()[1]
-                _send(writer, self._label_topic, {ID: ids, LABEL: ["yes"] * len(ids)})
-            writer.flush()
+                _send(producer, self._label_topic, {ID: ids, LABEL: ["yes"] * len(ids)})
+            producer.flush()
 
-    def _send_customers(self, writer: Writer, n: int, now: float) -> None:
+    def _send_customers(self, producer: Producer, n: int, now: float) -> None:
         ids = [f"{self._prefix}{number}" for number in range(self._count, self._count + n)]
         self._count += n
         features, leaves = customers.draw(self._random, n, self.shifted)
-        _send(writer, self._event_topic, {ID: ids, **features})
+        _send(producer, self._event_topic, {ID: ids, **features})
         self._leaving.append((now + self._delay, [ids[at] for at in np.flatnonzero(leaves)]))
 
 
-def _send(writer: Writer, topic: str, columns: dict[str, list[Any]]) -> None:
+def _send(producer: Producer, topic: str, columns: dict[str, list[Any]]) -> None:
     stamp = {TIME: round(time.time() * 1000)}
     rows = zip(*columns.values(), strict=True)
     values = [msgspec.json.encode(dict(zip(columns, row, strict=True), **stamp)) for row in rows]
-    writer.send(topic, [key.encode() for key in columns[ID]], values)
+    producer.send(topic, [key.encode() for key in columns[ID]], values)

@@ -15,19 +15,16 @@ _LINE_SECONDS = 5
 
 
 def render(story: Story) -> RenderableType:
-    summary = story.summary
+    now = story.now
     figures = Table(box=box.SIMPLE, header_style="dim", pad_edge=False)
     for heading in ("events a second", "scored", "learned", "accuracy", "drifting"):
         figures.add_column(heading, style="bold", min_width=9)
     figures.add_row(
         f"{story.rate:,.0f}",
-        f"{summary.predictions:,}",
-        f"{summary.learned:,}",
+        f"{now.counts.predictions:,}",
+        f"{now.counts.learned.total():,}",
         _accuracy(story),
-        Text(
-            ", ".join(summary.drifting_features) or "nothing",
-            "red" * bool(summary.drifting_features),
-        ),
+        Text(", ".join(now.drifting_features) or "nothing", "red" * bool(now.drifting_features)),
     )
     samples = Table(box=box.SIMPLE, header_style="dim", pad_edge=False)
     for heading, width in (("customer", 13), ("churn risk", 10), ("main reasons", 46)):

@@ -1,4 +1,4 @@
-"""The demo's parts: a broker, the service, the feed and a reader of predictions."""
+"""The demo's parts: a broker, the service, the feed and a consumer of predictions."""
 
 import logging
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,13 +10,12 @@ import msgspec
 from confluent_kafka import Producer
 
 from stream_nb.config import Config
-from stream_nb.config_file import check_config
+from stream_nb.config.loading import check_config
 from stream_nb.demo.customers import FEATURES, ID, LABEL, TIME
 from stream_nb.demo.feed import Feed
 from stream_nb.kafka.clients import connect
-from stream_nb.kafka.replica import Replica
-from stream_nb.kafka.service import serve
-from stream_nb.kafka.topics import ensure_topic, open_admin, partitions_of, prepare_topics
+from stream_nb.kafka.topics import ensure_topic, open_admin, partitions_of
+from stream_nb.service.service import Service
 from stream_nb.web.server import Server
 
 RATE = 10_000
@@ -30,22 +29,22 @@ class Stage:
             None if bootstrap else Producer({"test.mock.num.brokers": 1, "log_level": 0})
         )
         if self._embedded is not None:  # it cannot trim, and drops old records by itself
-            logging.getLogger("stream_nb.kafka.model_log").setLevel(logging.ERROR)
+            logging.getLogger("stream_nb.service.model_log").setLevel(logging.ERROR)
         self.wait = round(min(4, max(1, seconds / 15)), 1)
         self.config = config = self._config(port, bootstrap)
-        self.replica, self.feed = Replica(config), Feed(config, RATE)
-        server = Server(config, self.replica.monitor, self.replica.status)
+        self._client = connect(config.kafka, config.name)
+        self.service, self.feed = Service(config, self._client), Feed(config, RATE)
+        server = Server(config, self.service.monitor, lambda: self.service.status)
         self.url = resources.enter_context(closing(server)).url
-        self._client = connect(config)
-        self._reader = resources.enter_context(closing(self._client.reader()))
-        self._feeder = resources.enter_context(closing(self._client.writer(None)))
+        self._consumer = resources.enter_context(closing(self._client.consumer()))
+        self._feeder = resources.enter_context(closing(self._client.producer(None)))
         self._create_topics()
         self._threads = resources.enter_context(ThreadPoolExecutor())
-        resources.callback(self.replica.stopping.set)
-        self._jobs: list[Future[None]] = [self._threads.submit(serve, self.replica, self._client)]
+        resources.callback(self.service.stopping.set)
+        self._jobs: list[Future[None]] = [self._threads.submit(self.service.run)]
 
     def start_feed(self, shift_after: float) -> None:
-        stopping = self.replica.stopping
+        stopping = self.service.stopping
         self._jobs.append(self._threads.submit(self.feed.run, self._feeder, stopping, shift_after))
 
     def check(self) -> None:
@@ -56,7 +55,7 @@ class Stage:
 
     def latest_predictions(self, count: int) -> list[dict[str, Any]]:
         latest: list[bytes | None] = []
-        while batch := self._reader.poll(0):
+        while batch := self._consumer.poll(0):
             latest = batch.after(max(0, len(batch) - count)).values()
         return [msgspec.json.decode(value) for value in latest if value]
 
@@ -85,13 +84,13 @@ class Stage:
 
     def _create_topics(self) -> None:
         config = self.config
-        with closing(open_admin(self._client, config)) as admin:
+        with closing(open_admin(self._client, config.kafka)) as admin:
             if self._embedded is None:
                 for topic in config.input_topics:
                     ensure_topic(admin, topic, 4)
-                prepare_topics(self._client, config)
+                self.service.prepare_topics()
             else:  # it has no admin calls, and creates a topic that its own client asks about
                 for topic in (*config.input_topics, *config.own_topics):
                     self._embedded.list_topics(topic, timeout=10)
             outputs = partitions_of(admin.partition_counts(), [config.output_topic])
-        self._reader.assign(dict.fromkeys(outputs, 0))
+        self._consumer.assign(dict.fromkeys(outputs, 0))

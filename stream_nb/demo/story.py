@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from stream_nb.engine.monitor.monitor import Summary
+from stream_nb.monitoring.monitor import Measurements
 
 _RATE_SAMPLES = 8
 _DIP, _RECOVERED = 0.08, 0.04  # below the accuracy before the shift
@@ -12,8 +12,8 @@ _DIP, _RECOVERED = 0.08, 0.04  # below the accuracy before the shift
 class Story:
     """Each line is told when the monitor's own figures show it."""
 
-    def __init__(self, summary: Summary) -> None:
-        self.summary = summary
+    def __init__(self, now: Measurements) -> None:
+        self.now = now
         self.seconds = 0.0
         self.lines: dict[str, str] = {}
         self.accuracies: list[float] = []
@@ -23,22 +23,22 @@ class Story:
 
     @property
     def rate(self) -> float:
-        (then, had), (now, has) = self._counts[0], self._counts[-1]
-        return (has - had) / (now - then) if now > then else 0
+        (start, had), (end, has) = self._counts[0], self._counts[-1]
+        return (has - had) / (end - start) if end > start else 0
 
-    def update(self, seconds: float, summary: Summary, shifted: bool) -> None:
-        self.seconds, self.summary = seconds, summary
-        self._counts.append((seconds, summary.predictions))
-        accuracy = summary.recent_accuracy
-        if summary.predictions:
+    def update(self, seconds: float, now: Measurements, shifted: bool) -> None:
+        self.seconds, self.now = seconds, now
+        self._counts.append((seconds, now.counts.predictions))
+        accuracy = now.figures.recent_accuracy
+        if now.counts.predictions:
             self._tell("start", "Customers are scored now; their cancellations come later.")
-        if summary.learned:
+        if now.counts.learned.total():
             self._tell("learn", "The first waits are over: whoever did not cancel has stayed.")
         if shifted:
             self._tell("shift", "Prices rise, and long-standing customers start to leave.")
-        for feature in summary.drifting_features:
+        for feature in now.drifting_features:
             self._tell(feature, f"Drift alarm: {feature} has shifted. That needed no label.")
-        if summary.concept_drifts:
+        if now.concept_drift.total:
             self._tell("concept", "Concept drift alarm: the log loss has risen.")
         if accuracy is None:
             return

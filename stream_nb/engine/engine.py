@@ -1,135 +1,126 @@
-"""The one path from records to predictions and learning, shared by `run` and `replay`."""
+"""The one path from events to predictions and learning, shared by `run` and `replay`."""
 
-from __future__ import annotations
-
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from stream_nb.clock import Clock
+from stream_nb.columns.batch import Batch, Events
+from stream_nb.columns.rows import MISSING, Codes, Examples, Rows, compact
 from stream_nb.config import Config
-from stream_nb.engine.classes import ClassGate
-from stream_nb.engine.delay import Delay
-from stream_nb.engine.join.arrivals import screen
-from stream_nb.engine.join.join import LabelJoin, Plan
-from stream_nb.engine.lessons import Lessons, Served, teach, unlabelled
-from stream_nb.engine.outcome import Judged, Outcome
+from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import ConfigError
-from stream_nb.events.batch import Decoded, Events, Records
-from stream_nb.events.decoder import Decoder
+from stream_nb.labels.delay import Delay
+from stream_nb.labels.due import DueExamples
+from stream_nb.labels.join.join import LabelJoin
+from stream_nb.model.classes import Classes
 from stream_nb.model.model import Model
-from stream_nb.model.rows import MISSING, Examples
-from stream_nb.model.scores import Scores
-
-_NO_RECORDS = Records([], int)
-_WINDOW = 16_384  # the most records that the join looks at in one call
+from stream_nb.model.scores import Predictions, Scores
 
 
 class Engine:
     """Scores events and learns from their labels. Results do not depend on where batches are cut.
 
-    `delay` learns each label that many events late. `journal` is for a caller that stores the
-    state of the label join; see `LabelJoin`.
+    It owns the live model, which only its own thread may touch. `delay` learns each label that
+    many events late. `changelog` is for a caller that stores the label join; see `LabelJoin`.
     """
 
     def __init__(
-        self, config: Config, model: Model | None = None, delay: int = 0, journal: bool = False
+        self,
+        config: Config,
+        model: Model | None = None,
+        delay: int = 0,
+        changelog: bool = False,
+        clock: Clock = time,
     ) -> None:
-        if delay < 0:
-            raise ConfigError("--delay cannot be negative")
         if delay and config.labels:
             raise ConfigError("--delay cannot be used with labels.wait, which sets its own delay")
-        self._config = config
-        self._decoder = Decoder(config)
-        self._no_events = self._decoder.decode(_NO_RECORDS).events
-        self._delay = Delay(delay) if delay else None
-        self._window = _WINDOW
-        self.join = LabelJoin(config, journal) if config.labels else None
+        self._learn, self._reasons = config.model.learn, config.output.reasons
+        self.join = config.labels and LabelJoin(
+            config.labels, config.event_fields, changelog, clock
+        )
+        self._labels = self.join or Delay(delay)
         self.use(model or Model(config.feature_schema, config.model_settings))
 
     def use(self, model: Model) -> None:
         """Carry on with another model, as after a reload."""
-        self.model = model
-        self._gate = ClassGate(self._config.model)
+        self.model, self._classes = model, Classes()
 
     def close(self) -> None:
-        if self.join:
-            self.join.close()
+        self._labels.close()
 
     @property
     def busy(self) -> bool:
         """Whether `process` has work to do even without records."""
-        return self.join is not None and self.join.busy
+        return self._labels.busy
 
-    def process(self, records: Records) -> Outcome:
+    def process(self, batch: Batch) -> Outcome:
         """Do a bounded amount of work. The caller offers the records that are left again."""
-        self._gate.know(self.model.classes, self.join.classes if self.join else ())
-        if self.join:
-            return self._process_joined(self.join, records)
-        events, rejections, tombstones = self._decoder.decode(records)
-        events = events.reject(
-            ~events.has_features,
-            "label_without_features",
-            "the event has a label but no features; set labels.wait to join such labels by id",
-            rejections,
-        )
-        events = self._gate.admit(events, rejections)
-        if self._delay is None:
-            scores, judged, learned = self._learn_at_once(events)
-        else:
-            scores, judged, learned = self._teach(events, self._delay.plan(events))
-            self._delay.keep(events, Served.of(scores))
-        return Outcome(
-            len(records), events, scores, judged, learned, sorted(rejections), len(tombstones)
-        )
+        batch = self._admit(self._labels.screen(batch))
+        due = self._labels.due(batch)
+        batch = batch.first(due.records)
+        events = batch.events.where(batch.events.has_features)
+
+        labels, names = self._as_classes(due.labels, due.names)
+        kept = labels != MISSING  # a stored label's class may have left the config since
+        due = replace(due, labels=labels, names=names).where(kept)
+        rows = Rows.concat([events.examples.rows, *(rows for rows, _ in due.earlier)])
+        examples = Examples(rows.take(due.sources), due.labels, names)
+        to_learn = due if self._learn else due.where(slice(0))
+        scores = _score_and_learn(self.model, events, to_learn, rows, self._reasons)
+
+        fresh = Predictions.of(scores)
+        self._labels.keep(events, fresh)
+        served = Predictions.concat([fresh, *(predictions for _, predictions in due.earlier)])
+        evaluations = served.take(due.sources).evaluate(examples, np.maximum(due.after, 0))
+        learned = examples if self._learn else examples.take(np.arange(0))
+        return Outcome(batch, events, scores, evaluations, learned, due.outcomes)
 
     def finish(self) -> Iterator[Outcome]:
         """At the end of a file, learn what `delay` holds and what the newest label makes due."""
-        while self._delay:
-            lessons = self._delay.flush(self._no_events)
-            yield Outcome(0, self._no_events, *self._teach(self._no_events, lessons), [], 0)
-        if self.join:
-            self.join.finish()
+        self._labels.finish()
         while self.busy:
-            yield self.process(_NO_RECORDS)
+            yield self.process(Batch.empty(self.model.schema))
 
-    def _learn_at_once(self, events: Events) -> tuple[Scores, Judged, Examples]:
-        examples = events.examples if self._config.model.learn else unlabelled(events.examples)
-        scores = self.model.run(examples, reasons=self._config.output.reasons)
-        labelled = examples.labels != MISSING
-        learned = examples if labelled.all() else examples.take(np.flatnonzero(labelled))
-        return scores, Served.of(scores).judge(events.examples, events.positions), learned
+    def _admit(self, batch: Batch) -> Batch:
+        """Reject labels that are undeclared or one class too many, and respell the others."""
+        settings, admitted = self.model.settings, self._classes.names
+        if settings.classes:
+            self._classes = Classes(settings.classes)
+        else:  # other replicas add to the model's classes, and admitted ones may be unlearned yet
+            self._classes = Classes(self.model.classes, settings.max_classes)
+            self._classes.add(admitted + self._labels.classes)
+        given = batch.events.examples
+        examples = Examples(given.rows, *self._as_classes(given.labels, given.names))
+        batch = replace(batch, events=replace(batch.events, examples=examples))
+        refused = (given.labels != MISSING) & (examples.labels == MISSING)
+        if settings.classes:
+            return batch.reject(refused, "unknown_class", "the label is not in model.classes")
+        detail = f"the label is a new class, past model.max_classes ({settings.max_classes})"
+        return batch.reject(refused, "too_many_classes", detail)
 
-    def _teach(self, events: Events, lessons: Lessons) -> tuple[Scores, Judged, Examples]:
-        labels, names = self._gate.respell(lessons.labels, lessons.names)
-        kept = labels != MISSING  # a stored label's class may have left the config since
-        lessons = Lessons(
-            lessons.after[kept], lessons.sources[kept], labels[kept], names, lessons.earlier
-        )
-        config = self._config
-        return teach(self.model, events, lessons, config.model.learn, config.output.reasons)
+    def _as_classes(self, labels: Codes, names: list[str]) -> tuple[Codes, list[str]]:
+        return compact(self._classes.encode(labels, names), self._classes.names)
 
-    def _process_joined(self, join: LabelJoin, records: Records) -> Outcome:
-        if plan := join.drain():
-            return self._carry_out(join, plan, Decoded(self._no_events, [], []))
-        # What is decoded but not reached is decoded again, so look only a little past the last cut.
-        records = records.first(self._window)
-        events, rejections, tombstones = self._decoder.decode(records)
-        events = screen(events, records, self._config.events.id is None, rejections)
-        events = self._gate.admit(events, rejections)
-        plan = join.plan(events, tombstones, records)
-        if plan.records < len(records) or plan.records == self._window:
-            self._window = min(2 * plan.records, _WINDOW)
-        return self._carry_out(join, plan, Decoded(events, rejections, tombstones))
 
-    def _carry_out(self, join: LabelJoin, plan: Plan, decoded: Decoded) -> Outcome:
-        events, count = decoded.events, plan.records
-        reached = events.positions < count
-        labels = events.where(reached & ~events.has_features)
-        events = events.where(reached & events.has_features)
-        scores, judged, learned = self._teach(events, join.lessons(plan, len(events)))
-        join.keep(plan, events.examples.rows, Served.of(scores))
-        rejections = sorted(each for each in decoded.rejections if each.position < count)
-        tombstones = sum(position < count for position in decoded.tombstones)
-        return Outcome(
-            count, events, scores, judged, learned, rejections, tombstones, plan.outcomes, labels
-        )
+def _score_and_learn(
+    model: Model, events: Events, due: DueExamples, rows: Rows, reasons: int
+) -> Scores:
+    """One pass of the model, with the examples in between the events.
+
+    `rows` are those that `due.sources` indexes.
+    """
+    n = len(events)
+    # An example that directly follows its own event shares that row, and so its evidence.
+    own = np.append(events.positions, -2)[np.minimum(due.sources, n)] == due.after
+    own[1:] &= due.after[1:] != due.after[:-1]
+    labels = np.full(n, MISSING, np.int32)
+    labels[due.sources[own]] = due.labels[own]
+    if own.all():
+        return model.run(Examples(events.examples.rows, labels, due.names), reasons=reasons)
+    order = np.argsort(np.concatenate([events.positions, due.after[~own]]), kind="stable")
+    sources = np.concatenate([np.arange(n), due.sources[~own]])[order]
+    labels = np.concatenate([labels, due.labels[~own]])[order]
+    return model.run(Examples(rows.take(sources), labels, due.names), order < n, reasons)

@@ -1,1 +1,1 @@
-"""The service loop, the logs that hold its state, and two clients behind one port."""
+"""Two Kafka clients behind one set of protocols. Nothing here knows of models or labels."""

@@ -1,25 +1,32 @@
-"""The topics that a service needs: found, created, and checked."""
+"""Topics: found, created, and checked."""
 
 import logging
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import closing
+from typing import NamedTuple
 
-from stream_nb.config import Config
+from stream_nb.config.kafka_config import KafkaConfig
 from stream_nb.errors import StreamNBError
-from stream_nb.kafka.port import CALL_SECONDS, Admin, Client, KafkaFailure, Partition, Refused
+from stream_nb.kafka.protocols import CALL_SECONDS, Admin, Client, KafkaFailure, Partition, Refused
 
 log = logging.getLogger(__name__)
 
 _RECORD_BYTES = 1_000_000
-_MODEL = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-_WAITING = {"cleanup.policy": "compact"}
-_DAY = str(86_400_000)
+DAY_MS = str(86_400_000)
 # Kafka deletes and compacts whole segments, so these bound how long dropped data lingers.
-_PROMPT = {"segment.ms": _DAY, "segment.bytes": str(128 << 20)}
+_PROMPT = {"segment.ms": DAY_MS, "segment.bytes": str(128 << 20)}
 
 
-def open_admin(client: Client, config: Config) -> Admin:
+class InternalTopic(NamedTuple):
+    """A topic that holds state. It is refused if its settings could lose any."""
+
+    name: str
+    partitions: int | None  # None: as many as the input has
+    required: dict[str, str]
+    preferred: dict[str, str]  # only where we create it
+
+
+def open_admin(client: Client, config: KafkaConfig) -> Admin:
     """Make first contact, or say why that failed."""
     admin = None
     try:
@@ -29,7 +36,7 @@ def open_admin(client: Client, config: Config) -> Admin:
         if admin:
             admin.close()
         raise StreamNBError(
-            f"cannot connect to Kafka at {config.kafka.bootstrap_servers}: {failure}\n"
+            f"cannot connect to Kafka at {config.bootstrap_servers}: {failure}\n"
             "Check that a broker is running there, kafka.bootstrap_servers and kafka.properties."
         ) from None
     return admin
@@ -37,34 +44,6 @@ def open_admin(client: Client, config: Config) -> Admin:
 
 def partitions_of(counts: Mapping[str, int], topics: Iterable[str]) -> list[Partition]:
     return [Partition(topic, number) for topic in topics for number in range(counts[topic])]
-
-
-def prepare_topics(client: Client, config: Config) -> None:
-    with closing(open_admin(client, config)) as admin:
-        counts = admin.partition_counts()
-        for topic in config.input_topics:
-            if topic not in counts:
-                raise StreamNBError(
-                    f"the input topic {topic} does not exist, or no ACL lets us describe it. "
-                    "Create it (`stream-nb send` does), or correct kafka.input_topics."
-                )
-        widths = {topic: counts[topic] for topic in config.input_topics}
-        width = max(widths.values())
-        if config.labels and min(widths.values()) != width:
-            listed = ", ".join(f"{topic} has {count}" for topic, count in widths.items())
-            raise StreamNBError(
-                f"with labels.wait, input topics need equal partition counts: {listed}"
-            )
-        ensure_topic(admin, config.output_topic, width)
-        ensure_topic(admin, config.rejected_topic, 1)
-        prepare_model_topic(admin, config)
-        if config.labels:
-            extra = {**_PROMPT, "max.compaction.lag.ms": _DAY}
-            _prepare_internal(admin, config.waiting_topic, width, _WAITING, extra)
-
-
-def prepare_model_topic(admin: Admin, config: Config) -> None:
-    _prepare_internal(admin, config.model_topic, 1, _MODEL, _PROMPT)
 
 
 def ensure_topic(
@@ -90,19 +69,16 @@ def ensure_topic(
             time.sleep(0.02)
 
 
-def _prepare_internal(
-    admin: Admin, topic: str, partitions: int, needed: dict[str, str], extra: dict[str, str]
-) -> None:
-    """An operator may have made the topic. It is refused if its settings would lose data."""
-    roomy = {"max.message.bytes": "1048588"}
-    count = ensure_topic(admin, topic, partitions, {**needed, **extra, **roomy})
-    if count != partitions:
-        raise StreamNBError(f"the topic {topic} has {count} partitions, and needs {partitions}")
-    actual = admin.topic_settings(topic)
+def ensure_internal_topic(admin: Admin, topic: InternalTopic, input_partitions: int = 1) -> None:
+    name, partitions = topic.name, topic.partitions or input_partitions
+    settings = {**_PROMPT, "max.message.bytes": "1048588", **topic.preferred, **topic.required}
+    if (count := ensure_topic(admin, name, partitions, settings)) != partitions:
+        raise StreamNBError(f"the topic {name} has {count} partitions, and needs {partitions}")
+    actual = admin.topic_settings(name)
     if not actual:
-        raise Refused(f"cannot check the settings of {topic}: grant the DescribeConfigs ACL")
-    faults = [f"{key}={value}" for key, value in needed.items() if actual.get(key) != value]
+        raise Refused(f"cannot check the settings of {name}: grant the DescribeConfigs ACL")
+    faults = [f"{key}={value}" for key, value in topic.required.items() if actual.get(key) != value]
     if int(actual["max.message.bytes"]) < _RECORD_BYTES:
         faults.append(f"max.message.bytes of at least {_RECORD_BYTES}")
     if faults:
-        raise StreamNBError(f"the topic {topic} could lose data: it needs {', '.join(faults)}")
+        raise StreamNBError(f"the topic {name} could lose data: it needs {', '.join(faults)}")

@@ -2,29 +2,16 @@
 
 import functools
 import sys
+from typing import Any
 
 import numpy as np
 
+from stream_nb.columns.rows import Schema
+from stream_nb.columns.values import fold
+from stream_nb.model.kernel import state as kernel
 from stream_nb.model.kernel.counts import SPREAD
-from stream_nb.model.kernel.state import (
-    BANDS,
-    NAME_BYTES,
-    SCALARS,
-    WORDS_KEPT,
-    Array,
-    Moments,
-    Pairs,
-    Plan,
-    Recent,
-    Row,
-    State,
-    Tables,
-    Tally,
-    Weights,
-)
+from stream_nb.model.kernel.state import BANDS, NAME_BYTES, WORDS_KEPT, Array, State, Tables
 from stream_nb.model.layout import Layout
-from stream_nb.model.names import fold
-from stream_nb.model.rows import Schema
 from stream_nb.model.settings import Settings
 
 FIRST_ROOM = 16
@@ -37,7 +24,7 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
     values, reasons = layout.discrete.stop, layout.pairs.stop
     places, pairs = RECENT if layout.adaptive else 0, len(layout.pairs)
     bags = len(layout.tables) - len(layout.cells)
-    plan = Plan(
+    spec = kernel.Spec(
         adaptive=layout.adaptive,
         alpha=float(settings.alpha),
         var_smoothing=float(settings.var_smoothing),
@@ -50,25 +37,25 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         priors=np.zeros(0),
         word_characters=_word_characters() if layout.text else np.zeros(0, bool),
     )
-    tally = Tally(
-        scalars=np.zeros(1, SCALARS),
+    tally = kernel.Tally(
+        scalars=np.zeros(1, kernel.SCALARS),
         unit=np.ones(2),
         examples=np.zeros(0, np.int64),
         mass=np.zeros((0, 2)),
         trained=np.zeros(0),
         influence=np.zeros(reasons),
     )
-    tally.scalars["pace"] = 1
-    weights = Weights(
+    tally.scalars["rate_scale"] = 1
+    weights = kernel.Weights(
         value=layout.first_weights(),
-        energy=np.ones(lanes, np.float32),
+        squared_gradients=np.ones(lanes, np.float32),
         rate=layout.rates(1),
         own=np.zeros((0, lanes), np.float32),
-        own_energy=np.ones((0, lanes), np.float32),
+        own_squared_gradients=np.ones((0, lanes), np.float32),
         bias=np.zeros(0),
-        bias_energy=np.ones(0),
+        bias_squared_gradients=np.ones(0),
     )
-    recent = Recent(
+    buffer = kernel.ReplayBuffer(
         values=np.full((places, values), np.nan),
         words=np.zeros((places, bags, WORDS_KEPT), np.int64),
         labels=np.zeros(places, np.int64),
@@ -76,7 +63,7 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         probabilities=np.zeros((places, 0), np.float32),
         held=np.zeros(0, np.int64),
     )
-    row = Row(
+    row = kernel.Row(
         values=np.zeros(values),
         numbers=np.zeros(numbers),
         keys=np.zeros(len(layout.cells), np.int64),
@@ -93,16 +80,10 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         parts=np.zeros(reasons),
         saved=np.zeros((3, numbers)),
     )
-    return State(
-        plan,
-        tally,
-        Moments(*np.zeros((3, 1, numbers))),
-        empty_tables(layout.caps, [FIRST_ROOM] * len(layout.tables), 0),
-        weights,
-        recent,
-        Pairs(np.full((pairs, 2), -1), np.zeros((pairs, 2, BANDS)), np.zeros(pairs, np.int64)),
-        row,
-    )
+    moments = kernel.Moments(*np.zeros((3, 1, numbers)))
+    tables = empty_tables(layout.caps, [FIRST_ROOM] * len(layout.tables), 0)
+    vacant = np.full((pairs, 2), -1), np.zeros((pairs, 2, BANDS)), np.zeros(pairs, np.int64)
+    return State(spec, tally, moments, tables, weights, buffer, kernel.Pairs(*vacant), row)
 
 
 def empty_tables(caps: Array, rooms: list[int], classes: int) -> Tables:
@@ -123,37 +104,32 @@ def empty_tables(caps: Array, rooms: list[int], classes: int) -> Tables:
 
 def with_classes(state: State, classes: list[str], settings: Settings) -> State:
     """Make room for `classes`, which begin with those that `state` has."""
-    plan, tally, moments, tables, weights, recent, pairs, row = state
+    spec, tally, moments, tables, weights, buffer, pairs, row = state
     more = len(classes) - len(tally.examples)
 
-    def widen(array: Array, axis: int = 0, fill: float = 0) -> Array:
-        shape = (*array.shape[:axis], more, *array.shape[axis + 1 :])
-        wider = np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
-        return np.ascontiguousarray(wider)
+    def widen(part: Any, *names: str, axis: int = 0) -> Any:
+        wider = {}
+        for name in names:
+            array, fill = getattr(part, name), name.endswith("squared_gradients")
+            shape = (*array.shape[:axis], more, *array.shape[axis + 1 :])
+            wider[name] = np.ascontiguousarray(np.append(array, np.full(shape, fill), axis))
+        return part._replace(**wider)
 
     folded = [fold(name) for name in classes]
     if settings.positive_class is not None and fold(settings.positive_class) in folded:
-        plan = plan._replace(positive=folded.index(fold(settings.positive_class)))
+        spec = spec._replace(positive=folded.index(fold(settings.positive_class)))
     if settings.priors:
         priors = {fold(name): prior for name, prior in settings.priors.items()}
-        plan = plan._replace(priors=np.array([priors.get(name, 0) for name in folded], float))
-    scratch = ("evidence", "by_class", "likelihoods", "scores", "probabilities")
+        spec = spec._replace(priors=np.array([priors.get(name, 0) for name in folded], float))
     return State(
-        plan,
-        tally._replace(
-            examples=widen(tally.examples), mass=widen(tally.mass), trained=widen(tally.trained)
-        ),
-        Moments(*map(widen, moments)),
-        tables._replace(totals=widen(tables.totals, 1), counts=widen(tables.counts, 1)),
-        weights._replace(
-            own=widen(weights.own),
-            own_energy=widen(weights.own_energy, fill=1),
-            bias=widen(weights.bias),
-            bias_energy=widen(weights.bias_energy, fill=1),
-        ),
-        recent._replace(probabilities=widen(recent.probabilities, 1), held=widen(recent.held)),
+        spec,
+        widen(tally, "examples", "mass", "trained"),
+        widen(moments, *moments._fields),
+        widen(tables, "totals", "counts", axis=1),
+        widen(weights, "own", "own_squared_gradients", "bias", "bias_squared_gradients"),
+        widen(widen(buffer, "held"), "probabilities", axis=1),
         pairs,
-        row._replace(**{name: widen(getattr(row, name)) for name in scratch}),
+        widen(row, "evidence", "by_class", "likelihoods", "scores", "probabilities"),
     )
 
 

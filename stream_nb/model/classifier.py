@@ -10,12 +10,14 @@ from typing import Any, get_args
 import numpy as np
 from river import base
 
-from stream_nb.model import inputs, snapshot
+from stream_nb.columns.rows import MISSING, Codes, Examples, Kind, Rows, Schema
+from stream_nb.columns.values import Scalar, is_missing, spell
+from stream_nb.model import snapshot
+from stream_nb.model.classes import Classes
 from stream_nb.model.model import Model
-from stream_nb.model.names import Scalar, fold, spell
-from stream_nb.model.rows import MISSING, Codes, Examples, Kind, Rows, Schema
+from stream_nb.model.python_values import first_present, kind_of, row_of, rows_of
 from stream_nb.model.scores import Scores
-from stream_nb.model.settings import Mode, Settings
+from stream_nb.model.settings import DEFAULTS, Mode, Settings
 from stream_nb.model.single import NumericRows
 
 Features = dict[Hashable, Any]
@@ -65,12 +67,12 @@ class NaiveBayes(base.Classifier):
         self,
         mode: Mode = "adaptive",
         kinds: Mapping[str, Kind] | None = None,
-        alpha: float = Settings.alpha,
-        var_smoothing: float = Settings.var_smoothing,
+        alpha: float = DEFAULTS.alpha,
+        var_smoothing: float = DEFAULTS.var_smoothing,
         priors: Mapping[Any, float] | None = None,
-        max_classes: int = Settings.max_classes,
-        max_categories: int = Settings.max_categories,
-        max_words: int = Settings.max_words,
+        max_classes: int = DEFAULTS.max_classes,
+        max_categories: int = DEFAULTS.max_categories,
+        max_words: int = DEFAULTS.max_words,
     ) -> None:
         self.mode = mode
         self.kinds = kinds
@@ -85,16 +87,8 @@ class NaiveBayes(base.Classifier):
                 raise ValueError(
                     f"feature {name} has the kind {kind!r}; use one of {get_args(Kind)}"
                 )
-        settings = Settings(
-            mode,
-            float(alpha),
-            float(var_smoothing),
-            {spell(label): float(prior) for label, prior in priors.items()} if priors else None,
-            max_classes=int(max_classes),
-            max_categories=int(max_categories),
-            max_words=int(max_words),
-        )
-        settings.check()
+        spelled = {spell(label): prior for label, prior in priors.items()} if priors else None
+        settings = Settings.model_validate(vars(self) | {"priors": spelled})
         self._model = Model(Schema({str(k): kind for k, kind in (kinds or {}).items()}), settings)
         self._labels: list[Any] = []  # the model's classes, as they were given
         self._quick: NumericRows | None = None
@@ -107,7 +101,7 @@ class NaiveBayes(base.Classifier):
         if self._quick and y in self._labels and self._quick.learn(x, self._labels.index(y)):
             return
         self._add_features(x.items())
-        self._learn(inputs.row_of(x, self._model.schema), np.zeros(1, np.int32), [y])
+        self._learn(row_of(x, self._model.schema), np.zeros(1, np.int32), [y])
         self._quick = NumericRows.suiting(self._model, x)
 
     def learn_many(self, X: Any, y: Any) -> None:
@@ -115,18 +109,18 @@ class NaiveBayes(base.Classifier):
         if len(X) != len(y):
             raise ValueError(f"X has {len(X)} rows, but y has {len(y)}")
         new = [key for key in X.columns if str(key) not in self._model.schema.kinds]
-        self._add_features((key, value) for key in new for value in inputs.first_present(X[key]))
+        self._add_features((key, value) for key in new for value in first_present(X[key]))
         codes, labels = y.factorize()
-        self._learn(inputs.rows_of(X, self._model.schema), codes.astype(np.int32), labels.tolist())
+        self._learn(rows_of(X, self._model.schema), codes.astype(np.int32), labels.tolist())
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, float]:
         found = self._quick.score(x) if self._quick else None
         if found is None:
-            found = self._probabilities(inputs.row_of(x, self._model.schema))[0].tolist()
+            found = self._probabilities(row_of(x, self._model.schema))[0].tolist()
         return dict(zip(self._labels, found, strict=True))
 
     def predict_proba_many(self, X: Any) -> Any:
-        found = self._probabilities(inputs.rows_of(X, self._model.schema))
+        found = self._probabilities(rows_of(X, self._model.schema))
         return type(X)(found, index=X.index, columns=self._labels)
 
     def predict_many(self, X: Any) -> Any:
@@ -137,9 +131,7 @@ class NaiveBayes(base.Classifier):
 
     def explain_one(self, x: Features) -> Explanation | None:
         """Why the likeliest class beats the next. None until two classes have been learned."""
-        scores = self._score(
-            inputs.row_of(x, self._model.schema), self._model.layout.pairs.stop + 1
-        )
+        scores = self._score(row_of(x, self._model.schema), self._model.layout.pairs.stop + 1)
         if len(self._labels) < 2 or scores.reasons is None:
             return None
         found, reasons = scores.reasons, dict[str, float]()
@@ -160,16 +152,8 @@ class NaiveBayes(base.Classifier):
     def load(cls, path: str | Path) -> NaiveBayes:
         data = Path(path).read_bytes()
         stored = snapshot.loads(data)
-        names = (
-            "mode",
-            "alpha",
-            "var_smoothing",
-            "priors",
-            "max_classes",
-            "max_categories",
-            "max_words",
-        )
-        loaded = cls(kinds=stored.schema.kinds, **{n: getattr(stored.settings, n) for n in names})
+        settings = stored.settings.model_dump(include=set(cls()._get_params()))
+        loaded = cls(kinds=stored.schema.kinds, **settings)
         loaded._model = snapshot.loads(data, settings=loaded._model.settings)
         loaded._labels = [stored.class_values.get(name, name) for name in stored.classes]
         return loaded
@@ -188,9 +172,9 @@ class NaiveBayes(base.Classifier):
     def _add_features(self, values: Iterable[tuple[Hashable, Any]]) -> None:
         kinds = self._model.schema.kinds
         new = {
-            str(key): inputs.kind_of(value)
+            str(key): kind_of(value)
             for key, value in values
-            if str(key) not in kinds and not inputs.is_missing(value)
+            if str(key) not in kinds and not is_missing(value)
         }
         if new:
             self._model = snapshot.with_features(self._settled(), Schema(kinds | new))
@@ -198,9 +182,11 @@ class NaiveBayes(base.Classifier):
 
     def _learn(self, rows: Rows, codes: Codes, labels: list[Any]) -> None:
         model, names = self._settled(), [spell(label) for label in labels]
-        if any(map(inputs.is_missing, labels)):
+        if any(map(is_missing, labels)):
             raise ValueError("a label is missing or blank")
-        if len({*map(fold, names + model.classes)}) > self.max_classes:
+        classes = Classes(model.classes, self.max_classes)
+        classes.add(names)
+        if MISSING in classes.codes(names):
             raise ValueError(f"there are more than max_classes = {self.max_classes} classes")
         model.learn(Examples(rows, codes, names))
         for name in model.classes[len(self._labels) :]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_nb.columns.rows import Schema
 from stream_nb.model.kernel.state import SHORT, Array
-from stream_nb.model.rows import Schema
 from stream_nb.model.settings import Settings
 
 MAX_BINS = 1_000
@@ -76,10 +76,10 @@ class Layout:
         weights = np.array([(first[piece.role], 0) for piece in self.pieces], np.float32)
         return np.where(self._used, weights.ravel(), 0)
 
-    def rates(self, pace: float) -> Array:
+    def rates(self, rate_scale: float) -> Array:
         """Step sizes. The short memory and pairs learn single examples by heart most readily."""
-        rates = np.full(2 * len(self.pieces), RATE * self._share * pace, np.float32)
-        rates[SHORT::2] *= SHORT_RATE * pace
+        rates = np.full(2 * len(self.pieces), RATE * self._share * rate_scale, np.float32)
+        rates[SHORT::2] *= SHORT_RATE * rate_scale
         end = 2 + 2 * len(self.cells)
-        rates[end - 2 * len(self.pairs) : end : 2] *= math.sqrt(pace)
+        rates[end - 2 * len(self.pairs) : end : 2] *= math.sqrt(rate_scale)
         return np.where(self._used, rates, 0)

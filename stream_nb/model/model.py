@@ -1,37 +1,44 @@
 """The model as the rest of the package sees it: examples in, scores out."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from stream_nb.jit import is_cached
-from stream_nb.model import arrays, upkeep
-from stream_nb.model.kernel.jit import pinned
+from stream_nb.columns.jit import is_cached, pinned
+from stream_nb.columns.rows import MISSING, Codes, Examples, Ints, Mask, Rows, Schema
+from stream_nb.columns.values import Scalar, fold
+from stream_nb.model import arrays, maintenance
+from stream_nb.model.classes import Classes
+from stream_nb.model.feature_summary import FeatureSummary, summarise
+from stream_nb.model.kernel.loop import run_rows
 from stream_nb.model.kernel.reading import SHAPES
-from stream_nb.model.kernel.state import Answers, Batch
-from stream_nb.model.kernel.walk import walk
+from stream_nb.model.kernel.state import Inputs, Outputs
 from stream_nb.model.layout import Layout
-from stream_nb.model.names import Scalar, fold
-from stream_nb.model.review import review
-from stream_nb.model.rows import MISSING, Codes, Examples, Ints, Mask, Rows, Schema, recode
+from stream_nb.model.refitting import refit_if_due
 from stream_nb.model.scores import Reasons, Scores
 from stream_nb.model.settings import Settings
-from stream_nb.model.summary import FeatureSummary, summarise
 
 WORDS_NAMED = 3  # in the reason for a text feature
 
-_walk = pinned(walk)
+_run_rows = pinned(run_rows)
 
 
 class Model:
     """Naive Bayes over a stream. Results do not depend on how the stream is cut into batches."""
 
-    def __init__(self, schema: Schema, settings: Settings) -> None:
+    def __init__(self, schema: Schema, settings: Settings, classes: Iterable[str] = ()) -> None:
         self.schema = schema
         self.settings = settings
-        self.classes: list[str] = []  # in the order in which they were first learned
         self.class_values: dict[str, Scalar] = {}  # by name: a class as Python gave it
         self.layout = Layout(schema, settings)
         self.state = arrays.empty_state(schema, settings, self.layout)
-        self._class_numbers: dict[str, int] = {}  # by folded name
+        self._classes = Classes(classes, settings.max_classes)
+        self._make_room()
+
+    @property
+    def classes(self) -> list[str]:
+        """In the order in which they were first learned."""
+        return self._classes.names
 
     @property
     def version(self) -> int:
@@ -50,11 +57,14 @@ class Model:
             scored, places = len(examples), np.arange(len(examples))
         else:
             scored, places = int(np.count_nonzero(score)), np.where(score, score.cumsum() - 1, -1)
-        batch = self.batch(examples.rows, self._labels(examples), places)
-        answers = self.answers(scored, reasons)
-        names = self.walk(batch, answers)
-        explained = self._reasons(batch, answers, names) if reasons else None
-        return Scores(list(self.classes), *answers[:4], explained)
+        labels = self._classes.encode(examples.labels, examples.names)
+        if len(self.classes) > len(self.state.tally.examples):
+            self._make_room()
+        batch = self.batch(examples.rows, labels, places)
+        outputs = self.outputs(scored, reasons)
+        names = self.run_rows(batch, outputs)
+        explained = self._reasons(batch, outputs, names) if reasons else None
+        return Scores(list(self.classes), *outputs[:4], explained)
 
     def learn(self, examples: Examples) -> None:
         self.run(examples, np.zeros(len(examples), bool))
@@ -71,16 +81,7 @@ class Model:
             if role in ("values", "words") and self.schema.kinds[names[f]] != "binary"
         }
 
-    def add_classes(self, names: list[str]) -> None:
-        """Make room for those of `names` that are new, which must then be taught in that order."""
-        declared = {fold(name): name for name in self.settings.classes}
-        for name in names:
-            if fold(name) not in self._class_numbers:
-                self._class_numbers[fold(name)] = len(self.classes)
-                self.classes.append(declared.get(fold(name), name))
-        self.state = arrays.with_classes(self.state, self.classes, self.settings)
-
-    def batch(self, rows: Rows, labels: Codes, places: Ints) -> Batch:
+    def batch(self, rows: Rows, labels: Codes, places: Ints) -> Inputs:
         """Rows as the kernel reads them, in exactly the types that it was compiled for."""
         strings = [text.lower() for text in rows.texts.ravel().tolist()] + rows.values
         encoded = [string.encode(errors="surrogatepass") for string in strings]
@@ -98,10 +99,10 @@ class Model:
             np.require(rows.numbers, float, ["C", "W"]),
             np.require(rows.codes, np.int32, ["C", "W"]),
         )
-        return Batch(numbers, codes, labels, places.astype(np.int64), utf8, ends, keys)
+        return Inputs(numbers, codes, labels, places.astype(np.int64), utf8, ends, keys)
 
-    def answers(self, n: int, reasons: int) -> Answers:
-        return Answers(
+    def outputs(self, n: int, reasons: int) -> Outputs:
+        return Outputs(
             known=np.zeros(n, np.int32),
             probabilities=np.zeros((n, len(self.classes))),
             predicted=np.full(n, MISSING, np.int32),
@@ -112,61 +113,53 @@ class Model:
             words=np.zeros((n, reasons, WORDS_NAMED if self.schema.text else 0, 2), np.int64),
         )
 
-    def walk(self, batch: Batch, answers: Answers) -> list[str]:
-        """Fill `answers`, stopping for upkeep when the kernel asks. Returns the reasons' names."""
+    def run_rows(self, batch: Inputs, outputs: Outputs) -> list[str]:
+        """Fill `outputs`, with maintenance when it is due. Returns the reasons' names."""
         names, done = self.layout.names, 0
         while done < len(batch.labels):
-            start, done = done, _walk(self.state, batch, answers, done)
-            if answers.sources.size and self.layout.pairs:
-                names = self._name_pairs(names, answers, batch.places[start:done])
+            start, done = done, _run_rows(self.state, batch, outputs, done)
+            if outputs.sources.size and self.layout.pairs:
+                names = self._name_pairs(names, outputs, batch.places[start:done])
             if self.state.tally.scalars["halted"][0]:
-                self.state = upkeep.tidy(self.state)
+                self.state = maintenance.tidy(self.state)
                 if self.layout.adaptive:
-                    self.state = review(self.state, self.layout)
+                    self.state = refit_if_due(self.state, self.layout)
         return names
 
-    def _name_pairs(self, names: list[str], answers: Answers, places: Ints) -> list[str]:
-        """Give the pairs in these answers numbers of their own: upkeep may replace a pair."""
+    def _name_pairs(self, names: list[str], outputs: Outputs, places: Ints) -> list[str]:
+        """Give the pairs in these answers numbers of their own: maintenance may replace a pair."""
         features, places = self.layout.names, places[places >= 0]
         pairs = [
             f"{features[a]} \u00d7 {features[b]}" for a, b in self.state.pairs.features.tolist()
         ]
         if len(places):
-            sources = answers.sources[places[0] : places[-1] + 1]
+            sources = outputs.sources[places[0] : places[-1] + 1]
             sources[sources >= len(features)] += len(names) - len(features)
         return names + pairs
 
-    def _labels(self, examples: Examples) -> Codes:
-        """Each row's class number, registering new classes in the order of their first rows."""
-        folded = [fold(name) for name in examples.names]
-        if not self._class_numbers.keys() >= set(folded):
-            codes, firsts = np.unique(examples.labels, return_index=True)
-            new: dict[str, str] = {}
-            for code in codes[firsts.argsort()].tolist():
-                if code != MISSING and folded[code] not in self._class_numbers:
-                    new.setdefault(folded[code], examples.names[code])
-            room = self.settings.max_classes - len(self.classes)
-            if new and room > 0:
-                self.add_classes(list(new.values())[:room])
-        return recode(examples.labels, [self._class_numbers.get(name, MISSING) for name in folded])
+    def _make_room(self) -> None:
+        """For classes that are new, which are spelled as the settings declare them."""
+        declared = {fold(name): name for name in self.settings.classes}
+        self.classes[:] = [declared.get(fold(name), name) for name in self.classes]
+        self.state = arrays.with_classes(self.state, self.classes, self.settings)
 
-    def _reasons(self, batch: Batch, answers: Answers, names: list[str]) -> Reasons:
+    def _reasons(self, batch: Inputs, outputs: Outputs, names: list[str]) -> Reasons:
         words = {}
         if self.schema.text:
             text, utf8 = self.layout.text, batch.utf8.data
             rows, ranks = np.nonzero(
-                (answers.sources >= text.start) & (answers.sources < text.stop)
+                (outputs.sources >= text.start) & (outputs.sources < text.stop)
             )
-            spans = answers.words[rows, ranks].tolist()
+            spans = outputs.words[rows, ranks].tolist()
             for row, rank, found in zip(rows.tolist(), ranks.tolist(), spans, strict=True):
                 words[row, rank] = [str(utf8[a:b], "utf-8") for a, b in found if b]
-        return Reasons(names, answers.sources, answers.log_odds, answers.base, words)
+        return Reasons(names, outputs.sources, outputs.log_odds, outputs.base, words)
 
 
 def warm_up() -> None:
     """Compile the kernel, or load it from the cache."""
     schema = Schema({"x": "numeric", "y": "numeric"})
-    labels = np.repeat(np.array([0, 1], np.int32), 100)  # a burst, so that every chore is done
+    labels = np.repeat(np.array([0, 1], np.int32), 100)  # a burst, so that all maintenance is run
     rows = Rows.blank(schema, len(labels))
     rows.numbers[:] = np.arange(len(labels))[:, None]
     Model(schema, Settings()).run(Examples(rows, labels, ["a", "b"]))
@@ -174,4 +167,4 @@ def warm_up() -> None:
 
 def is_compiled() -> bool:
     """Whether `warm_up` will be quick."""
-    return is_cached(walk)
+    return is_cached(run_rows)

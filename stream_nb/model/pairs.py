@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from stream_nb.model import upkeep
+from stream_nb.model import maintenance
 from stream_nb.model.kernel.counts import index
 from stream_nb.model.kernel.interaction import cut_bands, rate_pairs
 from stream_nb.model.kernel.state import BANDS, LONG, Array, State
 from stream_nb.model.layout import Layout
 
 GRIDS = (4, 8)  # bands for a numeric feature
-STRONGEST, IN_TURN = 12, 8  # features looked at in one review, when there are more
+STRONGEST, IN_TURN = 12, 8  # features looked at in one search, when there are more
 FEWEST_EXAMPLES = 32
 SIGNIFICANT = 3.0
-NEW_PAIRS = 3  # in one review
+NEW_PAIRS = 3  # in one search
 FIRST_WEIGHT = 0.1
 
 
@@ -22,7 +22,7 @@ def choose_pairs(state: State, layout: Layout) -> State:
     if layout.coarse or not layout.pairs or now["known"] < 2 or now["filled"] < FEWEST_EXAMPLES:
         return state
     version, features = int(now["version"]), _shortlist(state)
-    values = np.ascontiguousarray(state.recent.values[: now["filled"], features].T)
+    values = np.ascontiguousarray(state.buffer.values[: now["filled"], features].T)
     # A side is a feature cut into bands. A category's key serves as its value.
     owners, numeric = np.tile(features, len(GRIDS)), features < layout.numeric.stop
     wanted = np.concatenate([np.where(numeric, grid, BANDS) for grid in GRIDS])
@@ -52,7 +52,7 @@ def choose_pairs(state: State, layout: Layout) -> State:
 
 
 def _shortlist(state: State) -> Array:
-    """The most influential features, and a few others that differ from review to review."""
+    """The most influential features, and a few others that differ from search to search."""
     ranked = np.argsort(-state.tally.influence[: len(state.row.values)], kind="stable")
     seed = int(state.tally.scalars["version"][0]) % 2**32
     others = ranked[STRONGEST:]
@@ -63,11 +63,11 @@ def _shortlist(state: State) -> Array:
 
 def _errors(state: State) -> Array:
     """By class and example: label less probability, for the mix of classes that was kept."""
-    now, recent = state.tally.scalars[0], state.recent
+    now, buffer = state.tally.scalars[0], state.buffer
     filled, known = int(now["filled"]), int(now["known"])
-    kept = recent.held[:known] / np.maximum(state.tally.mass[:known, LONG], 1e-9)
-    odds = recent.probabilities[:filled, :known].T * kept[:, None]
-    errors = (recent.labels[:filled] == np.arange(known)[:, None]) - odds / (odds.sum(0) + 1e-300)
+    kept = buffer.held[:known] / np.maximum(state.tally.mass[:known, LONG], 1e-9)
+    odds = buffer.probabilities[:filled, :known].T * kept[:, None]
+    errors = (buffer.labels[:filled] == np.arange(known)[:, None]) - odds / (odds.sum(0) + 1e-300)
     return np.ascontiguousarray(errors[:1] if known == 2 else errors)
 
 
@@ -89,19 +89,19 @@ def _start_pair(state: State, layout: Layout, place: int, bands: Array) -> State
     keys, cells = np.unique(1 + bands[0, present] * BANDS + bands[1, present], return_inverse=True)
     needed = np.zeros_like(state.tables.held)
     needed[table] = len(keys) + 1
-    tables = upkeep.grown_tables(state.tables, needed)
-    tables.counts[upkeep.entries_of(tables, table)] = 0
+    tables = maintenance.grown_tables(state.tables, needed)
+    tables.counts[maintenance.entries_of(tables, table)] = 0
     tables.held[table] = len(keys)
-    span = upkeep.entries_of(tables, table)
+    span = maintenance.entries_of(tables, table)
     tables.keys[span] = keys
     np.add.at(
-        tables.counts[span], (cells, state.recent.labels[present]), state.recent.units[present]
+        tables.counts[span], (cells, state.buffer.labels[present]), state.buffer.units[present]
     )
     tables.totals[table] = tables.counts[span].sum(0)
     index(tables, table)
 
     weights, lanes = state.weights, slice(2 + 2 * table, 4 + 2 * table)
-    weights.value[lanes] = FIRST_WEIGHT * state.tally.scalars["pace"][0], 0
+    weights.value[lanes] = FIRST_WEIGHT * state.tally.scalars["rate_scale"][0], 0
     weights.own[:, lanes] = state.tally.influence[layout.pairs[place]] = 0
-    weights.energy[lanes] = weights.own_energy[:, lanes] = 1
+    weights.squared_gradients[lanes] = weights.own_squared_gradients[:, lanes] = 1
     return state._replace(tables=tables)

@@ -1,8 +1,15 @@
-"""What the model answers for a run of rows."""
+"""What the model answers for a run of rows, and how that compares with their labels."""
 
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stream_nb.model.rows import Codes, Floats, Ints
+import numpy as np
+
+from stream_nb.columns.rows import MISSING, Codes, Examples, Floats, Ints, recode
+from stream_nb.model.classes import Classes
 
 
 @dataclass(slots=True)
@@ -29,3 +36,66 @@ class Scores:
 
     def __len__(self) -> int:
         return len(self.known)
+
+
+@dataclass(slots=True)
+class Evaluations:
+    """Predictions whose true class became known, in order.
+
+    Those made while warming up, or before their class was first learned, are left out.
+    """
+
+    classes: list[str]
+    actual: Codes  # (n,); an index into `classes`
+    predicted: Codes  # (n,)
+    probabilities: Floats  # (n, classes), as served
+    positions: Ints  # (n,); the batch's record at which the class became known, else 0
+
+    def __len__(self) -> int:
+        return len(self.actual)
+
+
+@dataclass(slots=True)
+class Predictions:
+    """The part of some rows' scores that is kept until their labels come."""
+
+    classes: list[str]
+    probabilities: Floats  # (n, classes); NaN for a class that was not yet known
+    predicted: Codes  # (n,); MISSING while warming up
+
+    @classmethod
+    def of(cls, scores: Scores) -> Predictions:
+        probabilities = scores.probabilities
+        if (scores.known < len(scores.classes)).any():
+            known = np.arange(len(scores.classes)) < scores.known[:, None]
+            probabilities = np.where(known, probabilities, np.nan)
+        return cls(list(scores.classes), probabilities, scores.predicted)
+
+    def take(self, index: Ints) -> Predictions:
+        return Predictions(self.classes, self.probabilities.take(index, 0), self.predicted[index])
+
+    @classmethod
+    def concat(cls, parts: Sequence[Predictions]) -> Predictions:
+        """Match classes by name. Those of the first part keep their places."""
+        if len(parts) == 1:
+            return parts[0]
+        classes = Classes(limit=sys.maxsize)
+        classes.add(name for part in parts for name in part.classes)
+        probabilities, predicted = [], []
+        for part in parts:
+            columns = classes.codes(part.classes)
+            probabilities.append(np.full((len(part.predicted), len(classes.names)), np.nan))
+            probabilities[-1][:, columns] = part.probabilities
+            predicted.append(recode(part.predicted, columns))
+        return cls(classes.names, np.concatenate(probabilities), np.concatenate(predicted))
+
+    def evaluate(self, examples: Examples, positions: Ints) -> Evaluations:
+        """Pair each row's prediction with its label."""
+        actual = recode(examples.labels, Classes(self.classes).codes(examples.names))
+        index = np.flatnonzero((actual != MISSING) & (self.predicted != MISSING))
+        index = index[~np.isnan(self.probabilities[index, actual[index]])]
+        probabilities = self.probabilities.take(index, 0)
+        probabilities[np.isnan(probabilities)] = 0
+        return Evaluations(
+            self.classes, actual[index], self.predicted[index], probabilities, positions[index]
+        )

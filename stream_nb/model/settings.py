@@ -1,36 +1,61 @@
-"""What a user chooses about a model, as opposed to what it learns."""
+"""What a user chooses about a model, as opposed to what it learns.
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal, get_args
+A config, the Python class and a snapshot are all checked by these declarations.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from stream_nb.columns.values import MAX_CLASS_LENGTH, Scalar, spell
 
 Mode = Literal["adaptive", "textbook"]
 
 
-@dataclass(frozen=True)
-class Settings:
-    mode: Mode = "adaptive"
-    alpha: float = 1.0  # textbook: added to every count
-    var_smoothing: float = 1e-9  # textbook: share of the largest variance added to each
-    priors: Mapping[str, float] | None = None  # textbook: by class name; default: learned
-    classes: tuple[str, ...] = ()  # declared spellings
-    positive_class: str | None = None  # predicted when its probability reaches `threshold`
-    threshold: float = 0.5
-    max_classes: int = 100
-    max_categories: int = 10_000  # kept for each categorical feature
-    max_words: int = 100_000  # kept for each text feature
+def lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def listed(value: Any) -> Any:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+def _spelled(value: Any) -> Any:
+    return spell(value) if isinstance(value, str | int | float) else value
+
+
+_SPELLED = BeforeValidator(_spelled, json_schema_input_type=Scalar)
+_Limit = Annotated[int, Field(ge=1, lt=2**63)]
+ClassName = Annotated[str, Field(min_length=1, max_length=MAX_CLASS_LENGTH), _SPELLED]
+
+
+class Hyperparameters(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    mode: Annotated[Mode, BeforeValidator(lowered)] = Field(
+        default="adaptive", description="textbook is plain Naive Bayes"
+    )
+    alpha: float = Field(default=1.0, ge=0, description="textbook: added to every count")
+    var_smoothing: float = Field(
+        default=1e-9, ge=0, description="textbook: share of the largest variance added"
+    )
+    priors: dict[Annotated[str, _SPELLED], Annotated[float, Field(ge=0)]] | None = Field(
+        default=None, description="textbook: each class's prior; default: learned"
+    )
+    classes: Annotated[list[ClassName], BeforeValidator(listed)] = Field(
+        default=[], description="If given, any other label is rejected"
+    )
+    positive_class: ClassName | None = Field(
+        default=None, description="Of two classes, the one predicted when it reaches `threshold`"
+    )
+    threshold: float = Field(default=0.5, ge=0, le=1)
+    max_classes: _Limit = 100
+    max_categories: _Limit = 10_000
+    max_words: _Limit = 100_000
+
+
+class Settings(Hyperparameters):
     recurring: bool = False  # adaptive: the same subjects come as examples again and again
 
-    def check(self) -> None:
-        """Raise a ValueError that names a setting which is out of range."""
-        if self.mode not in get_args(Mode):
-            raise ValueError(f"mode is {self.mode!r}; use one of {get_args(Mode)}")
-        amounts = {name: getattr(self, name) for name in ("alpha", "var_smoothing", "threshold")}
-        amounts |= {f"the prior of {name}": prior for name, prior in (self.priors or {}).items()}
-        for name, amount in amounts.items():
-            if not 0 <= amount < math.inf:
-                raise ValueError(f"{name} is {amount}; it must be finite and not negative")
-        for name in ("max_classes", "max_categories", "max_words"):
-            if not 0 < getattr(self, name) < 2**63:
-                raise ValueError(f"{name} is {getattr(self, name)}; it must be 1 or more")
+
+DEFAULTS = Settings()

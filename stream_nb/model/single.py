@@ -7,25 +7,26 @@ from typing import Any
 
 import numpy as np
 
+from stream_nb.columns.rows import MISSING, Rows
+from stream_nb.columns.values import MAX_MAGNITUDE
 from stream_nb.model.model import Model
-from stream_nb.model.rows import MAX_MAGNITUDE, MISSING, Rows
 
-LESSON, QUESTION = 0, 1
+EXAMPLE, QUERY = 0, 1
 
 
 class NumericRows:
     """Reusable buffers for a model whose features are all numeric and whose classes stay the same.
 
-    A lesson waits in the first row until a question fills the second, so one call serves both.
+    An example waits in the first row until a query fills the second, so one call serves both.
     """
 
     def __init__(self, model: Model, keys: list[Hashable]) -> None:
         self._model, self._pick = model, operator.itemgetter(*keys)
         labels, places = np.full(2, MISSING, np.int32), np.full(2, MISSING, np.int64)
         self._batch = model.batch(Rows.blank(model.schema, 2), labels, places)
-        self._answers = model.answers(1, 0)
+        self._outputs = model.outputs(1, 0)
         self._rows = list(self._batch.numbers)
-        self._probabilities = self._answers.probabilities[0]
+        self._probabilities = self._outputs.probabilities[0]
         self._waiting = False
 
     @classmethod
@@ -42,27 +43,27 @@ class NumericRows:
     def learn(self, x: Mapping[Hashable, Any], label: int) -> bool:
         """False, with nothing learned, if the row needs the general path."""
         self.flush()
-        self._waiting = len(x) == len(self._rows[LESSON]) and self._read(x, LESSON)
+        self._waiting = len(x) == len(self._rows[EXAMPLE]) and self._read(x, EXAMPLE)
         if self._waiting:
-            self._batch.labels[LESSON] = label
+            self._batch.labels[EXAMPLE] = label
         return self._waiting
 
     def score(self, x: Mapping[Hashable, Any]) -> list[float] | None:
         """None if the row needs the general path."""
-        if not self._read(x, QUESTION):
+        if not self._read(x, QUERY):
             return None
-        self._walk(0)
+        self._run_rows(0)
         probabilities: list[float] = self._probabilities.tolist()
         return probabilities
 
     def flush(self) -> None:
         if self._waiting:
-            self._walk(MISSING)
+            self._run_rows(MISSING)
 
-    def _walk(self, place: int) -> None:
-        self._batch.places[QUESTION] = place
-        self._model.walk(self._batch, self._answers)
-        self._batch.labels[LESSON], self._waiting = MISSING, False
+    def _run_rows(self, place: int) -> None:
+        self._batch.places[QUERY] = place
+        self._model.run_rows(self._batch, self._outputs)
+        self._batch.labels[EXAMPLE], self._waiting = MISSING, False
 
     def _read(self, x: Mapping[Hashable, Any], row: int) -> bool:
         try:

@@ -1,13 +1,15 @@
 """A model as bytes: a frame around MessagePack."""
 
+from typing import Any
+
 import msgspec
 
+from stream_nb.columns.framing import Frame
+from stream_nb.columns.rows import Kind, Schema
+from stream_nb.columns.values import Scalar, fold
 from stream_nb.errors import ConfigError, FormatError
 from stream_nb.model import statistics
-from stream_nb.model.framing import Frame
 from stream_nb.model.model import Model
-from stream_nb.model.names import Scalar, fold
-from stream_nb.model.rows import Kind, Schema
 from stream_nb.model.settings import Mode, Settings
 
 FRAME = Frame("snapshot", b"SNBM", 1)
@@ -15,7 +17,7 @@ FRAME = Frame("snapshot", b"SNBM", 1)
 
 class Snapshot(msgspec.Struct):
     kinds: dict[str, Kind]
-    settings: Settings
+    settings: dict[str, Any]
     classes: list[str]  # the order of every statistic's class axis
     class_values: dict[str, Scalar]
     statistics: statistics.Statistics
@@ -34,7 +36,10 @@ def loads(data: bytes, schema: Schema | None = None, settings: Settings | None =
     try:
         stored = msgspec.msgpack.decode(body, type=Snapshot)
         _check_sense(stored, len(body))
-        return _model(stored, schema or Schema(stored.kinds), settings or stored.settings)
+        own = Settings.model_validate(stored.settings)
+        schema, settings = schema or Schema(stored.kinds), settings or own
+        check_fit(stored.kinds, own.mode, schema, settings)
+        return _model(stored, schema, settings)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise FormatError(f"the snapshot is damaged: {error}") from None
 
@@ -46,7 +51,8 @@ def with_features(model: Model, schema: Schema) -> Model:
 
 def _snapshot(model: Model) -> Snapshot:
     found = statistics.extract(model.state, model.layout)
-    return Snapshot(model.schema.kinds, model.settings, model.classes, model.class_values, found)
+    settings = model.settings.model_dump()
+    return Snapshot(model.schema.kinds, settings, model.classes, model.class_values, found)
 
 
 def check_fit(kinds: dict[str, Kind], mode: Mode, schema: Schema, settings: Settings) -> None:
@@ -65,9 +71,7 @@ def check_fit(kinds: dict[str, Kind], mode: Mode, schema: Schema, settings: Sett
 
 
 def _model(stored: Snapshot, schema: Schema, settings: Settings) -> Model:
-    check_fit(stored.kinds, stored.settings.mode, schema, settings)
-    model = Model(schema, settings)
-    model.add_classes(stored.classes)
+    model = Model(schema, settings, stored.classes)
     model.class_values = stored.class_values
     model.state = statistics.restore(model.state, model.layout, stored.statistics)
     return model
@@ -75,7 +79,6 @@ def _model(stored: Snapshot, schema: Schema, settings: Settings) -> Model:
 
 def _check_sense(stored: Snapshot, size: int) -> None:
     classes = stored.classes
-    stored.settings.check()
     if stored.kinds.keys() != stored.statistics.features.keys():
         raise ValueError("its features and their statistics differ")
     # Room is made for each class of each feature, which must not dwarf the bytes that ask for it.

@@ -9,22 +9,22 @@ from collections import defaultdict
 import msgspec
 import numpy as np
 
-from stream_nb.model import arrays, upkeep
+from stream_nb.model import arrays, maintenance
 from stream_nb.model.kernel.counts import index
 from stream_nb.model.kernel.state import Array, State
 from stream_nb.model.layout import Layout
 
-Section = dict[str, bytes]
+NamedArrays = dict[str, bytes]
 
 _BIG = 1e250
-_COUNT, _AMOUNT, _WEIGHT, _ENERGY = (0, 2**53), (0, 1e60), (-1e9, 1e9), (0.5, 1e30)
+_COUNT, _AMOUNT, _WEIGHT, _SQUARES = (0, 2**53), (0, 1e60), (-1e9, 1e9), (0.5, 1e30)
 _BOUNDS: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("version", "run_class", "run_length", "refit_at", "skipped"), _COUNT),
     **dict.fromkeys(("review_at", "cursor", "examples", "evicted", "born", "labels"), _COUNT),
     **dict.fromkeys(("mass", "trained", "count", "counts", "totals", "units"), _AMOUNT),
     **dict.fromkeys(("influence", "scale_energy", "loss_now", "loss_lately"), _AMOUNT),
     **dict.fromkeys(("weight", "own", "bias", "run_step"), _WEIGHT),
-    **dict.fromkeys(("energy", "own_energy", "bias_energy"), _ENERGY),
+    **dict.fromkeys(("energy", "own_energy", "bias_energy"), _SQUARES),
     **dict.fromkeys(("pace", "probabilities"), (0, 1)),
     **dict.fromkeys(("mean", "recent"), (-1e102, 1e102)),
     "unit": (1, 1e31),
@@ -33,35 +33,41 @@ _BOUNDS: dict[str, tuple[float, float]] = {
     "keys": (-(2**53), 2**53),
     "names": (0, 255),
 }
+_FIELDS = {  # where the stored name is not the kernel's
+    "energy": "squared_gradients",
+    "own_energy": "own_squared_gradients",
+    "scale_energy": "scale_squared_gradients",
+    "pace": "rate_scale",
+}
 _SCALARS = ("version", "pace", "scale_energy", "loss_now", "loss_lately", "run_class")
 _SCHEDULE = ("run_length", "run_step", "refit_at", "skipped", "review_at", "cursor")
 
 
 class Pair(msgspec.Struct):
     features: tuple[str, str]
-    statistics: Section
+    statistics: NamedArrays
 
 
 class Statistics(msgspec.Struct):
-    overall: Section
-    features: dict[str, Section]
+    overall: NamedArrays
+    features: dict[str, NamedArrays]
     pairs: list[Pair | None]  # None is a vacant place
 
 
 def _views(state: State, layout: Layout) -> dict[int, dict[str, Array]]:
     """The parts of the state that belong to each feature or pair, and to the whole (-1)."""
-    _, tally, moments, tables, weights, recent, pairs, _ = state
+    _, tally, moments, tables, weights, buffer, pairs, _ = state
     filled = int(tally.scalars["filled"][0])
     views: dict[int, dict[str, Array]] = defaultdict(dict)
-    views[-1] = {name: tally.scalars[name] for name in _SCALARS + _SCHEDULE}
+    views[-1] = {name: tally.scalars[_FIELDS.get(name, name)] for name in _SCALARS + _SCHEDULE}
     views[-1] |= {name: getattr(tally, name) for name in ("unit", "examples", "mass", "trained")}
-    views[-1] |= {"bias": weights.bias, "bias_energy": weights.bias_energy}
+    views[-1] |= {"bias": weights.bias, "bias_energy": weights.bias_squared_gradients}
     for name in ("labels", "units", "probabilities"):
-        views[-1][f"recent.{name}"] = getattr(recent, name)[:filled]
+        views[-1][f"recent.{name}"] = getattr(buffer, name)[:filled]
     for source in range(layout.pairs.stop):
         views[source]["influence"] = tally.influence[source : source + 1]
     for f in range(layout.discrete.stop):
-        views[f]["recent"] = recent.values[:filled, f]
+        views[f]["recent"] = buffer.values[:filled, f]
     for f in layout.numeric:
         views[f] |= {name: a[:, 2 * f : 2 * f + 2] for name, a in moments._asdict().items()}
     for place, source in enumerate(layout.pairs):
@@ -70,15 +76,15 @@ def _views(state: State, layout: Layout) -> dict[int, dict[str, Array]]:
         lanes = slice(2 * piece, 2 * piece + 2)
         views[source][f"{role}.weight"] = weights.value[lanes]
         for name in ("energy", "own", "own_energy"):
-            views[source][f"{role}.{name}"] = getattr(weights, name)[..., lanes]
+            views[source][f"{role}.{name}"] = getattr(weights, _FIELDS.get(name, name))[..., lanes]
     for table, (source, role) in enumerate(layout.tables):
         named = ("names",) if role in ("values", "words") else ()
         for name in ("keys", "counts", *named):
             views[source][f"{role}.{name}"] = getattr(tables, name)[
-                upkeep.entries_of(tables, table)
+                maintenance.entries_of(tables, table)
             ]
         if table >= len(layout.cells):
-            views[source][f"{role}.recent"] = recent.words[:filled, table - len(layout.cells)]
+            views[source][f"{role}.recent"] = buffer.words[:filled, table - len(layout.cells)]
         for name in ("totals", "evicted"):
             views[source][f"{role}.{name}"] = getattr(tables, name)[table : table + 1]
     return views
@@ -108,32 +114,32 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
     sections = _match(state, layout, stored)
     classes, now = len(state.tally.examples), state.tally.scalars[0]
     held = [_entries(sections.get(source), role, classes) for source, role in layout.tables]
-    tables = arrays.empty_tables(layout.caps, [upkeep.room_for(n) for n in held], classes)
+    tables = arrays.empty_tables(layout.caps, [maintenance.room_for(n) for n in held], classes)
     tables.held[:] = held
     state = state._replace(tables=tables)
     now["known"] = classes
     now["filled"] = min(
-        len(stored.overall.get("recent.labels", b"")) // 8, len(state.recent.labels)
+        len(stored.overall.get("recent.labels", b"")) // 8, len(state.buffer.labels)
     )
     for source, views in _views(state, layout).items():
         if source in sections:
             for name, view in views.items():
                 _fill(view, name, sections[source].get(name))
 
-    labels = state.recent.labels[: now["filled"]]
+    labels = state.buffer.labels[: now["filled"]]
     _require(now["version"] == state.tally.examples.sum(), "version")
     _require(state.tally.examples.all() and (labels < classes).all(), "classes")
     _require(now["cursor"] < max(len(labels), 1), "cursor")
-    state.recent.held[:] = np.bincount(labels, minlength=classes)
-    state.weights.rate[:] = layout.rates(float(now["pace"]))
+    state.buffer.held[:] = np.bincount(labels, minlength=classes)
+    state.weights.rate[:] = layout.rates(float(now["rate_scale"]))
     for table in range(len(held)):
-        keys = np.sort(tables.keys[upkeep.entries_of(tables, table)])
+        keys = np.sort(tables.keys[maintenance.entries_of(tables, table)])
         _require((keys[1:] != keys[:-1]).all(), "keys")
         index(tables, table)
-    return upkeep.tidy(state)
+    return maintenance.tidy(state)
 
 
-def _match(state: State, layout: Layout, stored: Statistics) -> dict[int, Section]:
+def _match(state: State, layout: Layout, stored: Statistics) -> dict[int, NamedArrays]:
     """Number the stored sections as `layout` does, dropping those of absent features."""
     numbers = {name: f for f, name in enumerate(layout.names)}
     sections = {numbers[name]: part for name, part in stored.features.items() if name in numbers}
@@ -146,7 +152,7 @@ def _match(state: State, layout: Layout, stored: Statistics) -> dict[int, Sectio
     return {-1: stored.overall, **sections}
 
 
-def _entries(section: Section | None, role: str, classes: int) -> int:
+def _entries(section: NamedArrays | None, role: str, classes: int) -> int:
     """A table's size, checked before any room is made for it."""
     if section is None:
         return 0

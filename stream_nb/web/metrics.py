@@ -1,20 +1,20 @@
 """Prometheus metrics, read from the monitor and the status when they are scraped."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.registry import Collector
 
+from stream_nb.columns.batch import Reason
 from stream_nb.config import Config
-from stream_nb.engine.monitor.figures import BAND_EDGES, Figures
-from stream_nb.engine.monitor.monitor import Monitor, Snapshot
-from stream_nb.engine.monitor.traffic import Counts
-from stream_nb.engine.outcome import LABEL_OUTCOMES
-from stream_nb.engine.status import Status
-from stream_nb.events.batch import Reason
+from stream_nb.labels.due import LABEL_OUTCOMES
+from stream_nb.monitoring.figures import BAND_EDGES, Figures
+from stream_nb.monitoring.monitor import Measurements, Monitor
+from stream_nb.monitoring.status import Status
+from stream_nb.monitoring.traffic import Counts
 
 WARMING_UP, ALL = "(warming up)", "(all)"
 _FULL_MATRIX = 10  # with more classes, a confusion series starts with its first event
@@ -29,7 +29,7 @@ class Family(NamedTuple):
     labels: tuple[str, ...] = ()
 
 
-def registry(config: Config, monitor: Monitor, status: Status) -> CollectorRegistry:
+def registry(config: Config, monitor: Monitor, status: Callable[[], Status]) -> CollectorRegistry:
     made = CollectorRegistry()
     made.register(_Collector(config, monitor, status))
     ProcessCollector(registry=made)
@@ -37,18 +37,18 @@ def registry(config: Config, monitor: Monitor, status: Status) -> CollectorRegis
 
 
 class _Collector(Collector):
-    def __init__(self, config: Config, monitor: Monitor, status: Status) -> None:
+    def __init__(self, config: Config, monitor: Monitor, status: Callable[[], Status]) -> None:
         self._config, self._monitor, self._status = config, monitor, status
 
     def collect(self) -> Iterator[Metric]:
-        now = self._monitor.snapshot()
+        now, status = self._monitor.measurements(), self._status()
         families = (
             *_traffic(now.counts),
             *_quality(now),
             *_bands(now.figures),
             *_drift(now),
-            *_join(self._config, now.counts, self._status),
-            *_progress(self._status),
+            *_join(self._config, now.counts, status),
+            *_progress(status),
         )
         return map(self._metric, families)
 
@@ -73,14 +73,11 @@ def _traffic(counts: Counts) -> Iterator[Family]:
     yield Family("learned_total", "Own examples learned.", counts.learned, ("class",))
     yield Family("rejected_total", "Records set aside.", rejected, ("reason",))
     yield Family("tombstones_total", "Records with no value.", counts.tombstones)
-    yield Family(
-        "expected_correct_total",
-        "Sum of the probabilities of the predicted classes.",
-        counts.expected_correct,
-    )
+    text = "Sum of the probabilities of the predicted classes."
+    yield Family("expected_correct_total", text, counts.expected_correct)
 
 
-def _quality(now: Snapshot) -> Iterator[Family]:
+def _quality(now: Measurements) -> Iterator[Family]:
     figures, names = now.figures, now.figures.classes
     shown = figures.confusion >= (0 if len(names) <= _FULL_MATRIX else 1)
     cells = {(names[i], names[j]): figures.confusion[i, j] for i, j in np.argwhere(shown).tolist()}
@@ -90,14 +87,11 @@ def _quality(now: Snapshot) -> Iterator[Family]:
     yield Family("correct_total", "Evaluated predictions that were right.", figures.correct)
     yield Family("confusion_total", "Evaluated predictions.", cells, ("actual", "predicted"))
     yield Family("log_loss_total", "Sum of log losses, in natural logs.", figures.loss_sum)
-    yield Family(
-        "squared_error_total",
-        "Sum of squared errors over events and classes, for the Brier score.",
-        figures.squared_error_sum,
-    )
+    text = "Sum of squared errors over events and classes, for the Brier score."
+    yield Family("squared_error_total", text, figures.squared_error_sum)
     yield Family("auc_pairs_total", "Pairs of scores compared, for ROC AUC.", pairs)
     yield Family("auc_ordered_pairs_total", "Such pairs that were in the right order.", ordered)
-    yield Family("accuracy", "Over this replica's recent labels.", now.summary.recent_accuracy)
+    yield Family("accuracy", "Over this replica's recent labels.", figures.recent_accuracy)
 
 
 def _bands(figures: Figures) -> Iterator[Family]:
@@ -119,7 +113,7 @@ def _bands(figures: Figures) -> Iterator[Family]:
         yield Family(name, text, values, ("class", "band"))
 
 
-def _drift(now: Snapshot) -> Iterator[Family]:
+def _drift(now: Measurements) -> Iterator[Family]:
     yield Family("concept_drifts_total", "Times that log loss rose.", now.concept_drift.total)
     yield Family("feature_missing_total", "Scored without the feature.", now.missing, ("feature",))
     for name, drifts, labels in (
@@ -136,32 +130,28 @@ def _drift(now: Snapshot) -> Iterator[Family]:
 
 
 def _join(config: Config, counts: Counts, status: Status) -> Iterator[Family]:
-    labels = config.labels
+    grace = config.labels.grace_ms / 1_000 if config.labels else None
     outcomes = {outcome: counts.label_outcomes[outcome] for outcome in LABEL_OUTCOMES}
     yield Family("labels_total", "What the label join did.", outcomes, ("outcome",))
     yield Family("waiting_predictions", "Predictions that wait for a label.", status.waiting)
     yield Family("label_clock_lag_seconds", "How far labels trail events.", status.label_clock_lag)
-    yield Family(
-        "label_grace_seconds",
-        "How late a label may be delivered: labels.grace.",
-        labels.grace_ms / 1_000 if labels else None,
-    )
+    yield Family("label_grace_seconds", "How late a label may be delivered: labels.grace.", grace)
     yield Family(
         "labels_misaligned", "1 if events and labels are not partitioned alike.", status.misaligned
     )
 
 
 def _progress(status: Status) -> Iterator[Family]:
-    vocabulary = dict(status.vocabulary)
-    held = {feature: entries for feature, (entries, _) in vocabulary.items()}
-    evicted = {feature: entries for feature, (_, entries) in vocabulary.items()}
+    model = status.model
+    held = {feature: entries for feature, (entries, _) in model.vocabulary.items()}
+    evicted = {feature: entries for feature, (_, entries) in model.vocabulary.items()}
     yield Family("ready", "1 when restored and connected.", status.ready)
-    yield Family("model_version", "Examples that the model has learned.", status.model_version)
-    yield Family("last_learned_timestamp_seconds", "When it last learned.", status.last_learned)
+    yield Family("model_version", "Examples that the model has learned.", model.version)
+    yield Family("last_learned_timestamp_seconds", "When it last learned.", model.last_learned)
     yield Family("last_commit_timestamp_seconds", "When it last committed.", status.last_commit)
     yield Family("commits_total", "Transactions committed.", status.commits)
-    yield Family("model_reloads_total", "Loads of the model from its log.", status.reloads)
-    yield Family("foreign_examples_total", "Learned from other replicas.", status.foreign_examples)
+    yield Family("model_reloads_total", "Loads of the model from its log.", model.reloads)
+    yield Family("foreign_examples_total", "Learned from other replicas.", model.foreign_examples)
     yield Family("assigned_partitions", "Input partitions of this replica.", status.partitions)
     yield Family("consumer_lag_records", "Unread records in those partitions.", status.lag)
     yield Family("expired_records_total", "Deleted before they were read.", status.expired_records)

@@ -4,14 +4,15 @@ import base64
 import hashlib
 import threading
 import time
+from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
 from stream_nb.config import Config
-from stream_nb.engine.monitor.monitor import Monitor
-from stream_nb.engine.status import Status
-from stream_nb.model.summary import FeatureSummary
+from stream_nb.model.feature_summary import FeatureSummary
+from stream_nb.monitoring.monitor import Monitor
+from stream_nb.monitoring.status import Status
 from stream_nb.web.view import view
 
 _SCRIPTS = ("format.js", "charts.js", "panels.js", "main.js")
@@ -22,7 +23,7 @@ def write_report(
     path: Path | str, config: Config, monitor: Monitor, features: list[FeatureSummary]
 ) -> None:
     # Without "<", users' text cannot end the script element.
-    state = view(config, monitor.snapshot(), features).decode().replace("<", r"\u003c")
+    state = view(config, monitor.measurements(), features).decode().replace("<", r"\u003c")
     library = plotly()
     data = f'<script id="state" type="application/json">{state}</script>'
     page, _ = _render(f"{data}\n<script>{library}</script>", _digest(library), "'none'")
@@ -41,7 +42,7 @@ def plotly() -> str:
 class LiveState:
     """The page's JSON. All viewers share one copy, renewed less often the more it costs."""
 
-    def __init__(self, config: Config, monitor: Monitor, status: Status) -> None:
+    def __init__(self, config: Config, monitor: Monitor, status: Callable[[], Status]) -> None:
         self._config, self._monitor, self._status = config, monitor, status
         self._lock = threading.Lock()
         self._json, self._stale_at = b"", 0.0
@@ -49,8 +50,10 @@ class LiveState:
     def json(self) -> bytes:
         with self._lock:
             if time.monotonic() >= self._stale_at:
-                began, status = time.thread_time(), self._status
-                self._json = view(self._config, self._monitor.snapshot(), status.describe(), status)
+                began, status = time.thread_time(), self._status()
+                self._json = view(
+                    self._config, self._monitor.measurements(), status.model.features, status
+                )
                 pause = (time.thread_time() - began) / _CPU_SHARE
                 self._stale_at = time.monotonic() + min(max(pause, 0.5), 30)
             return self._json

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from stream_nb.config import Config
-from stream_nb.engine.monitor.monitor import Monitor
-from stream_nb.engine.status import Status
 from stream_nb.errors import StreamNBError
+from stream_nb.monitoring.monitor import Monitor
+from stream_nb.monitoring.status import Status
 from stream_nb.web.metrics import registry
 from stream_nb.web.page import LiveState, live_page, plotly
 
@@ -34,7 +34,7 @@ class Reply(NamedTuple):
 class Server:
     """Binds `config.http` at once, and serves on daemon threads until closed."""
 
-    def __init__(self, config: Config, monitor: Monitor, status: Status) -> None:
+    def __init__(self, config: Config, monitor: Monitor, status: Callable[[], Status]) -> None:
         self._status = status
         self._registry = registry(config, monitor, status)
         self._state = LiveState(config, monitor, status)
@@ -61,7 +61,7 @@ class Server:
         self._listener.server_close()
 
     def _answer(self, path: str, host: str) -> Reply:
-        if path == "/healthz" or (path == "/readyz" and self._status.ready):
+        if path == "/healthz" or (path == "/readyz" and self._status().ready):
             return Reply(b"ok\n")
         if path == "/readyz":
             return Reply(b"not ready\n", status=HTTPStatus.SERVICE_UNAVAILABLE)

@@ -1,7 +1,7 @@
 """What the page draws, as JSON."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -9,35 +9,39 @@ import msgspec
 import numpy as np
 
 from stream_nb.config import Config
-from stream_nb.engine.monitor.features import THRESHOLD
-from stream_nb.engine.monitor.monitor import Snapshot
-from stream_nb.engine.monitor.result import result
-from stream_nb.engine.status import Status
-from stream_nb.model.summary import FeatureSummary
+from stream_nb.model.feature_summary import FeatureSummary
+from stream_nb.monitoring.features import THRESHOLD
+from stream_nb.monitoring.monitor import Measurements
+from stream_nb.monitoring.result import result
+from stream_nb.monitoring.status import Status
 
 _ALARMS = 200
 _CURVES = 4_000  # features times classes; past it, the rarest classes are not drawn
 
 
 def view(
-    config: Config, now: Snapshot, features: list[FeatureSummary], status: Status | None = None
+    config: Config,
+    now: Measurements,
+    features: Sequence[FeatureSummary],
+    status: Status | None = None,
 ) -> bytes:
     """For the live page, or without `status` for a report."""
     classes = _classes(now, features)[: max(8, _CURVES // len(config.features))]
     learned = {feature.name: feature for feature in features}
-    pulses = [
+    history = [
         (b.time, (b.events - a.events) / (b.time - a.time), b.accuracy)
-        for a, b in pairwise(now.pulses)
+        for a, b in pairwise(now.history)
     ]
-    state = result(config, now) | {
+    state = result(config.name, now) | {
         "time": time.time(),
-        "since": now.pulses[0].time,
+        "since": now.history[0].time,
         "service": status and _service(status),
-        "summary": now.summary,
+        "label_drifting": now.label_drift.drifting,
+        "prediction_drifting": now.prediction_drift.drifting,
         "concept_drifting": now.concept_drift.drifting,
         "alarms": sorted(_alarms(now), key=lambda alarm: alarm["event"])[-_ALARMS:],
         "curve": [] if status else now.curve,
-        "pulses": pulses,
+        "history": history,
         "drift_threshold": THRESHOLD,
         "drawn_classes": classes,
         "features": [
@@ -56,11 +60,11 @@ def view(
 
 
 def _service(status: Status) -> dict[str, Any]:
-    shown = ("ready", "model_version", "lag", "waiting", "misaligned")
-    return {name: getattr(status, name) for name in shown}
+    shown = ("ready", "lag", "waiting", "misaligned")
+    return {name: getattr(status, name) for name in shown} | {"model_version": status.model.version}
 
 
-def _classes(now: Snapshot, features: list[FeatureSummary]) -> list[str]:
+def _classes(now: Measurements, features: Sequence[FeatureSummary]) -> list[str]:
     """The model's classes. Where there are many, the commonest come first."""
     names: dict[str, Any] = {}
     for feature in features:
@@ -80,7 +84,7 @@ def _learned(feature: FeatureSummary, classes: list[str]) -> dict[str, Any]:
     }
 
 
-def _alarms(now: Snapshot) -> Iterator[dict[str, Any]]:
+def _alarms(now: Measurements) -> Iterator[dict[str, Any]]:
     for kind, feature, drift in now.drifts():
         for alarm in drift.alarms[-_ALARMS:]:
             yield {"kind": kind, "feature": feature, **alarm._asdict()}

@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from stream_nb.cli import init, replay
-from stream_nb.config_file import load_config
+from stream_nb.config.loading import load_config
 from stream_nb.errors import ConfigError, StreamNBError
-from stream_nb.files import sample
+from stream_nb.formats.inference import sample
 
 
 def invoke(command, *arguments):

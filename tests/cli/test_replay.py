@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from stream_nb.cli import progress, replay
-from stream_nb.config_file import load_config
+from stream_nb.config.loading import load_config
 from stream_nb.errors import ConfigError, FormatError, StreamNBError
-from stream_nb.files.reader import Chunk
+from stream_nb.formats.files.reader import FileRows
 
 PLAIN = "events: {label: y}\nfeatures: {x: numeric, plan: categorical}\n"
 LATE = (
@@ -164,9 +164,8 @@ def test_progress_shows_on_a_terminal_only(terminal, monkeypatch, capsys):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     monkeypatch.setenv("TERM", "xterm")
-    chunks = [Chunk([b"{}"] * 3, [1, 2, 3], {}, 0.5)] * 2
-    with progress.showing_progress(chunks, "Reading") as shown:
-        assert list(shown) == chunks
+    chunks = [FileRows([b"{}"] * 3, [1, 2, 3], [None] * 3, 0.5)] * 2
+    assert list(progress.showing_progress(chunks, "Reading")) == chunks
     assert ("6 rows" in capsys.readouterr().err) == terminal
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from stream_nb.config_file import load_config
+from stream_nb.config.loading import load_config
 from stream_nb.demo.customers import FEATURES
 from tests.support.programs import require
 

@@ -1,6 +1,6 @@
 """The engine without a label join."""
 
-from stream_nb.events.batch import Records
+from stream_nb.formats.deserializer import Records
 from tests.support.reference_join import Driver, Record, join_config
 
 
@@ -9,7 +9,7 @@ def labelled(*labels):
 
 
 def reasons(driver):
-    return [(r.position, r.reason) for outcome in driver.results for r in outcome.rejections]
+    return [(r.position, r.reason) for outcome in driver.results for r in outcome.batch.rejections]
 
 
 def test_the_next_event_already_sees_a_label():
@@ -20,10 +20,10 @@ def test_the_next_event_already_sees_a_label():
 
 def test_warming_up_and_new_classes_are_not_judged():
     driver = Driver(join_config()).play(labelled("a", "a", "b", "b", "c", "c"))
-    judged = driver.results[0].judged
-    assert judged.positions.tolist() == [3, 5]
-    assert [judged.classes[code] for code in judged.actual] == ["b", "c"]
-    assert judged.probabilities[0, 2] == 0
+    evaluations = driver.results[0].evaluations
+    assert evaluations.positions.tolist() == [3, 5]
+    assert [evaluations.classes[code] for code in evaluations.actual] == ["b", "c"]
+    assert evaluations.probabilities[0, 2] == 0
 
 
 def test_a_class_is_spelled_as_first_seen():
@@ -45,12 +45,12 @@ def test_a_class_too_many_is_rejected():
 def test_a_frozen_model_is_judged_but_learns_nothing():
     model = Driver(join_config()).play(labelled("a", "b")).engine.model
     frozen = Driver(join_config(model={"learn": False}), model=model).play(labelled("a", "b"))
-    assert (model.version, frozen.learned, len(frozen.judged())) == (2, [], 2)
+    assert (model.version, frozen.learned, len(frozen.evaluations())) == (2, [], 2)
 
 
 def test_a_label_alone_is_rejected_with_a_hint_and_a_tombstone_is_counted():
     records = Records([b'{"id": 1, "label": "a"}', None], int)
-    outcome = Driver(join_config()).engine.process(records)
-    assert [r.reason for r in outcome.rejections] == ["label_without_features"]
-    assert "labels.wait" in outcome.rejections[0].detail
-    assert (outcome.records, outcome.tombstones, len(outcome.scored)) == (2, 1, 0)
+    outcome = Driver(join_config()).feed(records).results[0]
+    assert [r.reason for r in outcome.batch.rejections] == ["label_without_features"]
+    assert "labels.wait" in outcome.batch.rejections[0].detail
+    assert (len(outcome.batch), len(outcome.batch.tombstones), len(outcome.scored)) == (2, 1, 0)

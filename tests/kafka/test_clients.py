@@ -1,4 +1,4 @@
-"""The port's contract, which both clients must keep."""
+"""The contract of the protocols, which both clients and the one in memory must keep."""
 
 import time
 from contextlib import ExitStack, closing
@@ -8,77 +8,114 @@ from confluent_kafka import Producer
 
 from stream_nb.config import Config
 from stream_nb.kafka.clients import connect
-from stream_nb.kafka.port import KafkaFailure, Partition, Refused
-from stream_nb.kafka.reading import read_to
-from tests.support.cluster import until
+from stream_nb.kafka.consuming import read_to
+from stream_nb.kafka.protocols import KafkaFailure, Partition, Refused
+from tests.support.cluster import CLIENTS, until
+from tests.support.memory_kafka import MemoryKafka
+
+
+class MemoryDeployment:
+    """As much of `Deployment` as these tests use."""
+
+    name, inputs = "m", ("m-events",)
+
+    def __init__(self):
+        self.kafka = MemoryKafka()
+        self.create("events", 2)
+
+    def create(self, topic, partitions=1, **settings):
+        settings = {key.replace("_", "."): value for key, value in settings.items()}
+        self.kafka.create(f"m-{topic}", partitions, settings)
+
+    def send(self, records, partition, timestamp=None, topic=0):
+        for key, value in records:
+            self.kafka.append(self.inputs[topic], key, value, partition, timestamp)
+
+    def stored(self):
+        return [(r.key, r.value, r.number, r.headers) for r in self.kafka.committed("m-events")]
 
 
 class Bench:
     def __init__(self, deployment, stack):
         self.deployment, self.topic = deployment, deployment.inputs[0]
-        self.client = connect(Config.model_validate(deployment.settings))
+        if isinstance(deployment, MemoryDeployment):
+            self.client, self.clock = deployment.kafka.client(), deployment.kafka.clock
+        else:
+            config = Config.model_validate(deployment.settings)
+            self.client, self.clock = connect(config.kafka, config.name), time
         self.open = lambda thing: stack.enter_context(closing(thing))
         self.admin = self.open(self.client.admin())
         self.first, self.second = Partition(self.topic, 0), Partition(self.topic, 1)
 
-    def writer(self, name="a"):
-        return self.open(self.client.writer(f"{self.topic}-{name}"))
+    def stored(self):
+        """Each committed record's key, value, partition and headers, read by other means."""
+        if isinstance(self.deployment, MemoryDeployment):
+            return self.deployment.stored()
+        records = self.deployment.records("events")
+        return [(r.key(), r.value(), r.partition(), r.headers()) for r in records]
 
-    def write(self, writer, *values):
-        writer.begin()
-        writer.send(self.topic, [b"k"] * len(values), values, partition=0)
-        writer.flush()
+    def producer(self, name="a"):
+        return self.open(self.client.producer(f"{self.topic}-{name}"))
+
+    def write(self, producer, *values):
+        producer.begin()
+        producer.send(self.topic, [b"k"] * len(values), values, partition=0)
+        producer.flush()
 
     def read(self, start=0):
-        reader = self.open(self.client.reader())
-        reader.assign({self.first: start})
-        batches = read_to(reader, self.admin.end_offsets([self.first]), lambda: None)
+        consumer = self.open(self.client.consumer())
+        consumer.assign({self.first: start})
+        batches = read_to(consumer, self.admin.end_offsets([self.first]))
         return [value for batch in batches for value in batch.values()]
 
     def member(self):
         return self.open(self.client.group(self.deployment.name, [self.topic]))
 
 
-@pytest.fixture
-def bench(deploy, client):
+@pytest.fixture(params=[*CLIENTS, "memory"])
+def bench(request):
+    if request.param == "memory":
+        deployment = MemoryDeployment()
+    else:
+        deployment = request.getfixturevalue("deploy")(request.param, partitions=2)
     with ExitStack() as stack:
-        yield Bench(deploy(client, partitions=2), stack)
+        yield Bench(deployment, stack)
 
 
-def test_a_reader_gives_every_field_and_its_position(bench):
+def test_a_consumer_gives_every_field_and_its_position(bench):
     bench.deployment.send(
         [(b"\xff", b"one"), (None, b""), (b"k", None)], partition=1, timestamp=1234
     )
-    reader = bench.open(bench.client.reader())
-    reader.assign({bench.first: 0, bench.second: 0})
-    batch = until(lambda: reader.poll(1))
+    consumer = bench.open(bench.client.consumer())
+    consumer.assign({bench.first: 0, bench.second: 0})
+    batch = until(lambda: consumer.poll(1))
     assert batch.keys() == [b"\xff", None, b"k"]
     assert batch.values() == [b"one", b"", None]
     assert (batch.timestamps(), batch.numbers()) == ([1234] * 3, [1] * 3)
-    assert list(batch.places([2])) == [(bench.second, 2)]
-    assert reader.positions() == {bench.first: 0, bench.second: 3}
-    reader.assign({bench.second: 1})
-    assert reader.positions() == {bench.second: 1}
-    assert until(lambda: reader.poll(1)).offsets() == [1, 2]
-    reader.assign({})
-    assert (len(reader.poll(0.01)), reader.positions()) == (0, {})
+    assert batch.take([2]).places() == [(bench.second, 2)]
+    assert consumer.positions() == {bench.first: 0, bench.second: 3}
+    consumer.assign({bench.second: 1})
+    assert consumer.positions() == {bench.second: 1}
+    assert until(lambda: consumer.poll(1)).offsets() == [1, 2]
+    consumer.assign({})
+    assert (len(consumer.poll(0.01)), consumer.positions()) == (0, {})
 
 
 def test_reading_ends_after_a_marker_and_after_an_aborted_transaction(bench):
-    writer = bench.writer()
-    bench.write(writer, b"kept")
-    writer.commit()
+    producer = bench.producer()
+    bench.write(producer, b"kept")
+    producer.commit()
     assert bench.read() == [b"kept"]
-    bench.write(writer, b"dropped")
+    bench.write(producer, b"dropped")
     assert bench.admin.end_offsets([bench.first]) == {bench.first: 3}
     assert bench.admin.end_offsets([bench.first], stable=True) == {bench.first: 2}
-    bench.writer()
+    bench.producer()
     assert bench.read() == [b"kept"]
     with pytest.raises(KafkaFailure):
-        writer.commit()
+        producer.commit()
 
 
-def test_a_reader_never_skips_trimmed_records(bench):
+def test_a_consumer_never_skips_trimmed_records(bench):
     bench.deployment.send([(None, b"a"), (None, b"b")], partition=0)
     bench.admin.trim(bench.first, 1)
     assert bench.admin.first_offsets([bench.first]) == {bench.first: 1}
@@ -88,70 +125,74 @@ def test_a_reader_never_skips_trimmed_records(bench):
 
 
 def test_offsets_commit_with_the_transaction_and_fence_an_old_generation(bench):
-    member, writer = bench.member(), bench.writer()
+    member, producer = bench.member(), bench.producer()
     old = until(lambda: member.poll(0.05))
     assert old.partitions == {bench.first, bench.second}
     assert member.committed(old.partitions) == {}
-    writer.begin()
-    writer.send_offsets({bench.first: 7}, old)
-    writer.commit()
+    producer.begin()
+    producer.send_offsets({bench.first: 7}, old)
+    producer.commit()
     assert member.committed(old.partitions) == {bench.first: 7}
 
     other = bench.member()
     until(lambda: all([other.poll(0.05), member.poll(0) not in (None, old)]))
     assert len(member.poll(0).partitions) == 1
-    bench.write(writer, b"zombie")
+    bench.write(producer, b"zombie")
     with pytest.raises(KafkaFailure):
-        writer.send_offsets({bench.first: 9}, old)
-        writer.commit()
-    bench.writer()
+        producer.send_offsets({bench.first: 9}, old)
+        producer.commit()
+    bench.producer()
     assert (member.committed([bench.first]), bench.read()) == ({bench.first: 7}, [])
 
 
 def test_a_record_that_the_broker_refuses_fails_the_commit(bench):
     bench.deployment.create("small", max_message_bytes="1000")
-    writer = bench.writer()
-    bench.write(writer, b"fits")
+    producer = bench.producer()
+    bench.write(producer, b"fits")
     with pytest.raises((Refused, KafkaFailure)):
-        writer.send(f"{bench.deployment.name}-small", [None] * 2, [b"x", b"x" * 5_000])
-        writer.commit()
-    bench.writer()
+        producer.send(f"{bench.deployment.name}-small", [None] * 2, [b"x", b"x" * 5_000])
+        producer.commit()
+    bench.producer()
     assert bench.read() == []
 
 
 def test_keys_are_placed_as_java_places_them_and_headers_arrive(bench):
-    writer = bench.open(bench.client.writer(None))
+    producer = bench.open(bench.client.producer(None))
     # Kafka's own tests give murmur2 as -973932308 for "21", and 479470107 for "abc".
-    writer.send(bench.topic, [b"21", b"abc"], [b"", b""], headers=[[("h", b"1")], [("h", b"2")]])
-    writer.flush()
-    found = {r.key(): (r.partition(), r.headers()) for r in bench.deployment.records("events")}
+    producer.send(bench.topic, [b"21", b"abc"], [b"", b""], headers=[[("h", b"1")], [("h", b"2")]])
+    producer.flush()
+    found = {key: (number, headers) for key, _, number, headers in bench.stored()}
     assert found == {b"21": (0, [("h", b"1")]), b"abc": (1, [("h", b"2")])}
 
 
 def test_a_large_send_is_read_back_in_order_from_any_offset(bench):
     values = [b"%d" % n * 60 for n in range(10_000)]
-    writer = bench.writer()
-    bench.write(writer, *values)
-    writer.commit()
-    assert [record.value() for record in bench.deployment.records("events")] == values
-    reader = bench.open(bench.client.reader())
-    reader.assign({bench.first: 17})
-    batch = until(lambda: reader.poll(1))
+    producer = bench.producer()
+    bench.write(producer, *values)
+    producer.commit()
+    assert [record[1] for record in bench.stored()] == values
+    consumer = bench.open(bench.client.consumer())
+    consumer.assign({bench.first: 17})
+    batch = until(lambda: consumer.poll(1))
     assert batch.values() == values[17 : 17 + len(batch)]
-    assert reader.positions() == {bench.first: 17 + len(batch)}
+    assert consumer.positions() == {bench.first: 17 + len(batch)}
     assert bench.read(17) == values[17:]
 
 
 def test_a_topic_that_stamps_its_records_overrides_the_producers_time(bench):
     bench.deployment.create("stamped", message_timestamp_type="LogAppendTime")
     stamped = Partition(f"{bench.deployment.name}-stamped", 0)
-    bench.deployment.producer.produce(stamped.topic, b"", timestamp=5)
-    reader = bench.open(bench.client.reader())
-    reader.assign({stamped: 0})
-    assert until(lambda: reader.poll(1)).timestamps() == [pytest.approx(time.time() * 1e3, abs=1e5)]
+    bench.deployment.inputs = [stamped.topic]
+    bench.deployment.send([(None, b"")], partition=0, timestamp=5)
+    consumer = bench.open(bench.client.consumer())
+    consumer.assign({stamped: 0})
+    assert until(lambda: consumer.poll(1)).timestamps() == [
+        pytest.approx(bench.clock.time() * 1e3, abs=1e5)
+    ]
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+@pytest.mark.parametrize("bench", CLIENTS, indirect=True)
 def test_compressed_input_is_read(bench, codec):
     settings = {"bootstrap.servers": bench.deployment.address, "compression.type": codec}
     bench.deployment.send([(None, b"a" * 999)] * 5, producer=Producer(settings), partition=0)

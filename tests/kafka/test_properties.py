@@ -10,7 +10,9 @@ LOGIN = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN", "sasl
 
 
 def config(client, properties):
-    return Config.model_validate(SETTINGS | {"kafka": {"client": client, "properties": properties}})
+    return Config.model_validate(
+        SETTINGS | {"kafka": {"client": client, "properties": properties}}
+    ).kafka
 
 
 @pytest.mark.parametrize(
@@ -31,18 +33,18 @@ def config(client, properties):
 )
 def test_a_wrong_property_is_named_and_its_value_is_not(client, properties, key):
     with pytest.raises(ConfigError, match=key) as error:
-        connect(config(client, properties))
+        connect(config(client, properties), "name")
     assert "hunter2" not in str(error.value)
 
 
 def test_a_key_that_only_librdkafka_honours_is_an_error_for_kafka_python():
     properties = {"socket.keepalive.enable": "true"}
-    assert connect(config("librdkafka", properties))
+    assert connect(config("librdkafka", properties), "name")
     with pytest.raises(ConfigError, match="kafka-python cannot honour"):
-        connect(config("kafka-python", properties))
+        connect(config("kafka-python", properties), "name")
 
 
 def test_a_password_is_passed_on_as_typed_and_never_shown():
     made = config("librdkafka", LOGIN | {"sasl.password": " 1.0 "})
-    assert resolve(made)["sasl.password"] == " 1.0 "
+    assert resolve(made, "name")["sasl.password"] == " 1.0 "
     assert "1.0 " not in repr(made) + made.model_dump_json()

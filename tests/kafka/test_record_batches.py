@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
-from stream_nb.kafka.clients.kafka_python import records
+from stream_nb.kafka.clients.kafka_python import record_batches
 
 SIZES = st.sampled_from([0, 1, 57, 63, 64, 8_191, 8_192, 1_100_000])
 FIELDS = st.none() | st.binary(max_size=70) | SIZES.map(bytes)
@@ -22,7 +22,7 @@ def built(rows):
 def test_written_bytes_are_kafka_pythons(pairs, first):
     keys, values = [key for key, _ in pairs], [value for _, value in pairs]
     expected = built((first + n, 7, *pair, []) for n, pair in enumerate(pairs))
-    assert bytes(records.write(keys, values, first)) == expected
+    assert bytes(record_batches.write(keys, values, first)) == expected
 
 
 @given(
@@ -38,7 +38,7 @@ def test_written_bytes_are_kafka_pythons(pairs, first):
     )
 )
 def test_kafka_pythons_bytes_are_read(rows):
-    times, offsets, keys, values = records.read(built(rows), len(rows))
+    times, offsets, keys, values = record_batches.read(built(rows), len(rows))
     expected = [(offset, time - rows[0][1], key, value) for offset, time, key, value, _ in rows]
     assert list(zip(offsets, times, keys, values, strict=True)) == expected
 
@@ -46,4 +46,4 @@ def test_kafka_pythons_bytes_are_read(rows):
 @pytest.mark.parametrize("count", [1, 3, 2**31 - 1])
 def test_a_wrong_count_is_an_error(count):
     with pytest.raises((ValueError, IndexError)):
-        records.read(built([(0, 0, b"k", b"v", []), (1, 0, b"k", b"v", [])]), count)
+        record_batches.read(built([(0, 0, b"k", b"v", []), (1, 0, b"k", b"v", [])]), count)

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stream_nb.columns.rows import Schema
 from stream_nb.model.model import Model
-from stream_nb.model.rows import Schema
 from stream_nb.model.settings import Settings
 from tests.support.model_streams import MIXED, TABULAR, chances, examples, log_loss, mixed, trained
 

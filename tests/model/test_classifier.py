@@ -90,7 +90,7 @@ def test_saving_keeps_the_labels_types_and_the_inferred_kinds(labels, tmp_path):
     ("x", "y", "message"),
     [
         ({"a": "abc", "b": 1}, 0, "feature a is numeric"),
-        ({"a": 1, "b": math.inf}, 0, "feature b got inf"),
+        ({"a": 1, "b": math.inf}, 0, "feature b is numeric, but got inf"),
         ({"a": 1, "b": 1}, None, "label is missing"),
         ({"a": 1, "b": 1}, 2, "max_classes"),
     ],
@@ -109,7 +109,7 @@ def test_a_bad_example_is_refused_and_teaches_nothing(x, y, message):
     "setting", [{"mode": "fast"}, {"alpha": -1}, {"max_words": 0}, {"kinds": {"a": "int"}}]
 )
 def test_a_bad_setting_is_refused_at_once(setting):
-    with pytest.raises(ValueError, match=r"use one of|must be"):
+    with pytest.raises(ValueError, match=r"use one of|should be"):
         NaiveBayes(**setting)
 
 

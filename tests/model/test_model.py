@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_nb.columns.rows import MISSING, Rows, Schema, recode
 from stream_nb.model import snapshot
 from stream_nb.model.model import Model, is_compiled, warm_up
-from stream_nb.model.rows import MISSING, Rows, Schema, recode
 from stream_nb.model.settings import Settings
 from tests.support.model_streams import MIXED, MODES, TABULAR, chances, examples, mixed, trained
 
@@ -31,7 +31,9 @@ def whole_run(mode, text):
     order = np.r_[:600, 600 + np.argsort(y[600:1800], kind="stable"), 1800:N]
     X, y = X.iloc[order], y[order].astype(object)
     y[::7], y[2000::50] = None, "late"
-    make = functools.partial(Model, Schema(kinds), Settings(mode, max_categories=12, max_words=40))
+    make = functools.partial(
+        Model, Schema(kinds), Settings(mode=mode, max_categories=12, max_words=40)
+    )
     stream, model = examples(kinds, X, y), make()
     return make, stream, model.run(stream, reasons=2), snapshot.dumps(model)
 
@@ -86,7 +88,7 @@ def test_the_order_of_features_and_values_and_the_mask_change_nothing(mode):
 
 def test_it_warms_up_until_two_classes_are_learned(mode):
     kinds = {"x": "numeric"}
-    scores = Model(Schema(kinds), Settings(mode)).run(
+    scores = Model(Schema(kinds), Settings(mode=mode)).run(
         examples(kinds, {"x": [1, 2, 9, 9]}, [*"AABB"])
     )
     assert scores.known.tolist() == [0, 1, 1, 2]
@@ -109,7 +111,7 @@ numbers = st.floats(-1e100, 1e100) | st.sampled_from([np.nan, 0, 1e99, -1e100, 5
 )
 def test_any_numbers_give_probabilities_and_reasons_that_add_up(mode, rows):
     kinds, frame = dict.fromkeys("xy", "numeric"), pd.DataFrame(rows, columns=[*"xyz"])
-    model = Model(Schema(kinds), Settings(mode))
+    model = Model(Schema(kinds), Settings(mode=mode))
     assert_reasons_add_up(model.run(examples(kinds, frame, frame.z), reasons=2))
     snapshot.loads(snapshot.dumps(model))
 
@@ -181,7 +183,7 @@ def test_scoring_changes_nothing(mode):
 
 @pytest.mark.parametrize(("kind", "n"), [("categorical", 1_000_000), ("text", 100_000)])
 def test_endless_values_stay_within_the_cap_and_shut_nothing_out(mode, kind, n):
-    kinds, cap = {"id": kind}, Settings.max_categories
+    kinds, cap = {"id": kind}, Settings().max_categories
     random = np.random.default_rng(0)
     model = trained(
         kinds,
@@ -244,7 +246,7 @@ def test_describe_ranks_features_and_gives_shares(mode):
 
 
 def test_an_empty_model_and_an_empty_batch_work(mode):
-    model = snapshot.loads(snapshot.dumps(Model(Schema(MIXED), Settings(mode))))
+    model = snapshot.loads(snapshot.dumps(Model(Schema(MIXED), Settings(mode=mode))))
     assert len(model.run(examples(MIXED, {"a": []}), reasons=2)) == 0
     assert [feature.name for feature in model.describe()] == list(MIXED)
 
@@ -257,6 +259,6 @@ def test_warming_up_leaves_the_kernel_compiled():
 def test_imports_stay_light():
     program = (
         "import sys, stream_nb; assert 'numba' not in sys.modules; stream_nb.NaiveBayes; "
-        "assert not {'kafka', 'confluent_kafka', 'pydantic', 'prometheus_client'} & {*sys.modules}"
+        "assert not {'kafka', 'confluent_kafka', 'prometheus_client'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from stream_nb.columns.rows import MISSING, Examples, Rows
 from stream_nb.config import Config
 from stream_nb.model.model import Model
-from stream_nb.model.rows import MISSING, Examples, Rows
 
 
 def test_recurring_customers_are_not_learned_by_heart():

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_nb.columns.framing import Frame
+from stream_nb.columns.rows import Schema
 from stream_nb.errors import ConfigError, FormatError
 from stream_nb.model import snapshot
-from stream_nb.model.framing import Frame
-from stream_nb.model.rows import Schema
 from stream_nb.model.settings import Settings
 from tests.support.model_streams import MIXED, MODES, TABULAR, chances, examples, mixed, trained
 
@@ -53,7 +53,7 @@ def test_a_changed_kind_or_mode_is_refused():
     with pytest.raises(ConfigError, match=r"features\.a is categorical.*numeric"):
         snapshot.loads(saved(), Schema({**MIXED, "a": "categorical"}))
     with pytest.raises(ConfigError, match=r"model\.mode is textbook.*adaptive"):
-        snapshot.loads(saved(), settings=Settings("textbook"))
+        snapshot.loads(saved(), settings=Settings(mode="textbook"))
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -75,7 +75,7 @@ def test_a_new_feature_starts_empty_and_a_removed_one_counts_as_missing(mode):
 
 def test_new_settings_apply_to_a_stored_model():
     X, y = mixed(300)
-    loaded = snapshot.loads(saved("textbook"), settings=Settings("textbook", alpha=0.2))
+    loaded = snapshot.loads(saved("textbook"), settings=Settings(mode="textbook", alpha=0.2))
     pd.testing.assert_frame_equal(
         chances(loaded, X), chances(trained(MIXED, X, y, mode="textbook", alpha=0.2), X)
     )

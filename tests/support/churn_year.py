@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_nb.engine.engine import Engine
-from stream_nb.events.batch import Records
+from stream_nb.formats.deserializer import Records
+from tests.support.events import deserialize
 from tests.support.reference_join import join_config
 
 DAY = 86_400_000
@@ -32,9 +33,8 @@ class Year:
 
 def simulate(seed, customers=6_000, partitions=2):
     rng = np.random.default_rng(seed)
-    engine = Engine(
-        join_config(FEATURES, events={"label": "churned"}, wait=f"{WAIT_DAYS}d", default="no")
-    )
+    config = join_config(FEATURES, events={"label": "churned"}, wait=f"{WAIT_DAYS}d", default="no")
+    engine = Engine(config)
     ids, plan, complaints, leaves_at, cancellations = _population(rng, customers)
     times = START + np.arange(DAYS) * DAY + DAY // 4
     truth = leaves_at[ids] - times[:, None] <= WAIT_DAYS * DAY
@@ -47,10 +47,10 @@ def simulate(seed, customers=6_000, partitions=2):
         records = Records(
             values, int, [b"%d" % k for k in keys], stamps, [k % partitions for k in keys]
         )
-        total = 0.0
+        records, total = deserialize(config, records), 0.0
         while records:
             outcome = engine.process(records)
-            records = records.after(outcome.records)
+            records = records.after(len(outcome.batch))
             scores, learned = outcome.scores, outcome.learned
             if "yes" in scores.classes:
                 total += scores.probabilities[:, scores.classes.index("yes")].sum()
@@ -67,8 +67,7 @@ def simulate(seed, customers=6_000, partitions=2):
         if day not in OUTAGE:
             export, backlog = sorted(backlog), []
             feed(export, [b'{"churned":"yes"}'] * len(export), leaves_at[export].tolist())
-            for partition in range(partitions):  # as the service does once it has read them all
-                engine.join.advance(partition, engine.join.newest_label_time(), idle=True)
+            engine.join.finish()  # as the service does once it has read them all
     engine.close()
     weeks = range(2 * WAIT_DAYS, DAYS - 6, 7)
     ratios = [mean_scores[w : w + 7].mean() / truth[w : w + 7].mean() for w in weeks]

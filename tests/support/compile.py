@@ -2,7 +2,7 @@
 
 from stream_nb.cli.console import announce_compile
 from stream_nb.config import Config
-from stream_nb.kafka.service import warm_up
+from stream_nb.service.service import warm_up
 from tests.support.events import SETTINGS
 
 if __name__ == "__main__":

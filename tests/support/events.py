@@ -4,10 +4,14 @@ import random
 
 import pytest
 
+from stream_nb.formats.deserializer import Records
+from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+
 SETTINGS = {
     "events": {"id": "id", "label": "y"},
     "features": {"x": "numeric", "plan": "categorical", "app": "binary", "note": "text"},
 }
+DAY, START = 86_400, 1_600_000_000
 WORDS = ["slow", "refund", "thanks", "great", "cancel", "upgrade", "café"]
 
 
@@ -27,6 +31,24 @@ def event(number, labelled=True):
 def events(start, stop):
     """One in five has no label."""
     return [event(number, number % 5 != 4) for number in range(start, stop)]
+
+
+def scored(numbers, day):
+    return [event(n, labelled=False) | {"at": START + day * DAY} for n in numbers]
+
+
+def left(numbers, day):
+    return [{"id": f"e{n}", "y": "yes", "at": START + day * DAY} for n in numbers]
+
+
+def deserialize(config, records):
+    """`records` may be just their values."""
+    records = records if isinstance(records, Records) else Records(records, int)
+    return JsonDeserializer(config.event_fields).deserialize(records)
+
+
+def process(config, engine, records):
+    return engine.process(deserialize(config, records))
 
 
 def assert_same_predictions(served, expected):

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from stream_nb.model.inputs import rows_of
+from stream_nb.columns.rows import MISSING, Examples, Schema
 from stream_nb.model.model import Model
-from stream_nb.model.rows import MISSING, Examples, Schema
+from stream_nb.model.python_values import rows_of
 from stream_nb.model.settings import Settings
 
 MODES = ["adaptive", "textbook"]

@@ -5,8 +5,8 @@ import numpy as np
 
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
-from stream_nb.engine.monitor.monitor import Monitor
-from stream_nb.events.batch import Records
+from stream_nb.monitoring.monitor import Monitor
+from tests.support.events import process
 
 
 class Monitored:
@@ -16,7 +16,10 @@ class Monitored:
         self.config = Config(
             **{"events": {"label": "y"}, "http": {"port": 0}, **sections}, features=features
         )
-        self.engine, self.monitor = Engine(self.config), Monitor(self.config)
+        self.engine, self.monitor = (
+            Engine(self.config),
+            Monitor(self.config.feature_schema, self.config.model_settings),
+        )
 
     def feed(self, columns, batch=4_000):
         """Returns the outcomes."""
@@ -26,7 +29,7 @@ class Monitored:
         return [self.send(values[start : start + batch]) for start in cuts]
 
     def send(self, values):
-        outcome = self.engine.process(Records(values, int))
+        outcome = process(self.config, self.engine, values)
         self.monitor.record(outcome)
         return outcome
 
@@ -34,7 +37,7 @@ class Monitored:
         """The event numbers of every alarm, by feature or by kind."""
         return {
             feature or kind: [alarm.event for alarm in drift.alarms]
-            for kind, feature, drift in self.monitor.snapshot().drifts()
+            for kind, feature, drift in self.monitor.measurements().drifts()
             if drift.alarms
         }
 

@@ -10,8 +10,10 @@ import numpy as np
 
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
-from stream_nb.engine.join.arrivals import hash_ids, rank
-from stream_nb.events.batch import Records
+from stream_nb.formats.deserializer import Records
+from stream_nb.labels.join.join_records import hash_ids, rank
+from stream_nb.labels.watermark.watermark import FOREVER, newest_event, newest_label
+from tests.support.events import deserialize
 
 
 class Record(NamedTuple):
@@ -51,7 +53,7 @@ class _Partition:
     event_times: list = field(default_factory=list)
     label_clock: float = -math.inf
     hold: float = math.inf
-    horizon: float = -math.inf
+    due_until: float = -math.inf
     idle: bool = False
 
 
@@ -111,11 +113,11 @@ class ReferenceJoin:
         known = any((k.id, k.time, k.label) == label[:2] + label[3:4] for k in part.labels)
         if label.x is not None and not waiting:
             self.story.append(("learned", label.x, label.label))
-        elif known and label.time > part.horizon:
+        elif known and label.time > part.due_until:
             self.outcomes["repeated"] += 1
         elif waiting:
             self.outcomes["matched"] += 1
-        elif label.time - self.wait <= part.horizon or (covered and self.default):
+        elif label.time - self.wait <= part.due_until or (covered and self.default):
             self.outcomes["late"] += 1
         else:
             self.outcomes["repeated" if covered else "unmatched"] += 1
@@ -127,7 +129,7 @@ class ReferenceJoin:
 
     def _event(self, part, event):
         others = [e.record.time for e in part.examples if e.record.id == event.id]
-        if event.time <= part.horizon:
+        if event.time <= part.due_until:
             self.outcomes["too_old"] += 1
         elif any(abs(time - event.time) < self.min_gap for time in others):
             self.outcomes["thinned"] += 1
@@ -152,8 +154,8 @@ class ReferenceJoin:
         pairs = zip(part.event_times, part.event_times[1:], strict=False)
         event_clock = max(map(min, pairs), default=-math.inf)
         label_clock, span = min(part.label_clock, part.hold), self.wait + self.grace
-        part.horizon = max(part.horizon, min(label_clock, event_clock) - span)
-        cutoff = max(part.horizon, label_clock - span) if part.idle else part.horizon
+        part.due_until = max(part.due_until, min(label_clock, event_clock) - span)
+        cutoff = max(part.due_until, label_clock - span) if part.idle else part.due_until
         return [e for e in part.examples if e.waiting and e.record.time <= cutoff]
 
     def _fall_due(self, *parts):
@@ -200,16 +202,26 @@ def to_records(batch):
 class Driver:
     """Runs an engine as the service does, and writes the same story as `ReferenceJoin`."""
 
-    def __init__(self, config, journal=False, model=None, partitions=(0, 1, 2), delay=0):
-        self.engine = Engine(config, model, delay=delay, journal=journal)
+    def __init__(self, config, changelog=False, model=None, partitions=(0, 1, 2), delay=0):
+        self.config, self.engine = config, Engine(config, model, delay=delay, changelog=changelog)
         self.join = self.engine.join
         self.story, self.results, self.log = [], [], []
         self.outcomes = Counter()
         self.after_call = lambda: None
-        if self.join:
-            self.join.activate(partitions)
-            for partition in partitions:
-                self.join.hold(partition, None)
+        for partition in partitions if self.join else ():
+            self.control(Hold(partition, None))
+
+    def control(self, step):
+        watermark = self.join.partitions[step.partition].watermark
+        if isinstance(step, Advance):
+            watermark.advance(step.time, step.idle)
+        else:
+            watermark.unread = FOREVER if step.limit is None else step.limit
+
+    def newest(self):
+        """The times of the newest event and label."""
+        watermarks = [part.watermark for part in self.join.partitions]
+        return newest_event(watermarks), newest_label(watermarks)
 
     @property
     def learned(self):
@@ -225,17 +237,18 @@ class Driver:
             self.feed(to_records(batch))
             batch = []
             if isinstance(step, Advance | Hold):
-                (self.join.advance if isinstance(step, Advance) else self.join.hold)(*step)
+                self.control(step)
                 self.feed(to_records([]))
         self.feed(to_records(batch))
         return self
 
     def feed(self, records):
+        records = deserialize(self.config, records)
         while True:
             outcome = self.engine.process(records)
             self.note(outcome)
             self.after_call()
-            records = records.after(outcome.records)
+            records = records.after(len(outcome.batch))
             if not records and not self.engine.busy:
                 return self
 
@@ -257,12 +270,11 @@ class Driver:
         self.results.append(outcome)
         self.outcomes += outcome.label_outcomes
         if self.join:
-            self.log += self.join.changes()
+            self.log += changes(self.join)
 
     def restore(self, log):
         for partition, key, value in log:
-            self.join.restore(partition, [key], [value])
-        self.join.commit()
+            self.join.partitions[partition].restore([key], [value])
         return self
 
     def served(self):
@@ -273,13 +285,18 @@ class Driver:
             for known, row in zip(o.scores.known, o.scores.probabilities.tolist(), strict=True)
         ]
 
-    def judged(self):
+    def evaluations(self):
         """The true class, the predicted one, and the probability served for the true one."""
         return [
             (j.classes[actual], j.classes[predicted], float(row[actual]))
-            for j in (outcome.judged for outcome in self.results)
+            for j in (outcome.evaluations for outcome in self.results)
             for actual, predicted, row in zip(j.actual, j.predicted, j.probabilities, strict=True)
         ]
+
+
+def changes(join):
+    """As (partition, key, value)."""
+    return [(n, *record) for n, own in join.partitions.changes().items() for record in own.items()]
 
 
 def compacted(log):

@@ -2,14 +2,15 @@ import re
 import subprocess
 from collections import Counter
 from dataclasses import fields, replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 from prometheus_client import generate_latest
 from pytest import approx
 
-from stream_nb.engine.status import Status
 from stream_nb.model.model import Model
+from stream_nb.monitoring.status import ModelStatus, Status
 from stream_nb.web.metrics import registry
 from tests.support.monitored import Monitored, labelled
 from tests.support.programs import require
@@ -20,7 +21,7 @@ FEATURES = {"x": "numeric", "plan": "categorical", "note": "text"}
 def scrape(run, status=None):
     """Each family's samples, keyed by their label values other than `model`."""
     families = {}
-    for metric in registry(run.config, run.monitor, status or Status()).collect():
+    for metric in registry(run.config, run.monitor, lambda: status or Status()).collect():
         if metric.name.startswith("streamnb_"):
             name = metric.name.removeprefix("streamnb_") + "_total" * (metric.type == "counter")
             assert all(s.labels.pop("model") == run.config.name for s in metric.samples)
@@ -60,13 +61,14 @@ def test_known_series_start_at_zero():
 
 def test_every_field_of_the_status_has_a_metric():
     run = Monitored(FEATURES)
-    names = [each.name for each in fields(Status) if each.name not in ("vocabulary", "describe")]
-    status = Status(
-        **{name: 100 + at for at, name in enumerate(names)}, vocabulary={"plan": (7, 9)}
+    numbers, others = count(100), ("state", "model", "vocabulary", "features")
+    own, models = (
+        {each.name: next(numbers) for each in fields(kind) if each.name not in others}
+        for kind in (Status, ModelStatus)
     )
-    found = scrape(run, status)
+    found = scrape(run, Status(**own, model=ModelStatus(**models, vocabulary={"plan": (7, 9)})))
     values = {value for samples in found.values() for value in samples.values()}
-    assert [name for name in names if getattr(status, name) not in values] == []
+    assert [name for name, value in (own | models).items() if value not in values] == []
     assert found["vocabulary_entries"] == {("plan",): 7}
     assert found["vocabulary_evictions_total"] == {("plan",): 9}
 
@@ -81,7 +83,10 @@ def test_events_cannot_make_series_without_end():
         )
         sizes.append(sum(map(len, scrape(run).values())))
     assert len(set(sizes[3:])) == 1
-    assert sum(scrape(run)["learned_total"].values()) == run.monitor.summary().learned
+    assert (
+        sum(scrape(run)["learned_total"].values())
+        == run.monitor.measurements().counts.learned.total()
+    )
 
 
 def test_counters_never_fall():
@@ -101,7 +106,7 @@ def test_counters_never_fall():
 def test_promtool_finds_no_fault_even_with_awkward_names():
     run = Monitored(FEATURES | {"a {b}": "binary"})
     run.feed(labelled(np.random.default_rng(0), 3_000, ('"}\\ 1\n#', "(warming up)", "é")))
-    text = generate_latest(registry(run.config, run.monitor, Status()))
+    text = generate_latest(registry(run.config, run.monitor, Status))
     checked = subprocess.run(
         [require("promtool"), "check", "metrics"], input=text, capture_output=True
     )

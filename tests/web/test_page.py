@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from selenium.webdriver.support.wait import WebDriverWait
 
-from stream_nb.engine.status import Status
+from stream_nb.monitoring.status import ModelStatus, Status
 from stream_nb.web.page import write_report
 from stream_nb.web.server import Server
 from tests.support.browser import chromium
@@ -44,14 +44,13 @@ def open_report(browser, run, folder):
 
 def test_the_live_page_draws_and_updates(browser):
     run, random = Monitored({"x": "numeric", "z": "numeric"}), np.random.default_rng(0)
-    status = Status(ready=True)
-    with closing(Server(run.config, run.monitor, status)) as server:
+    status = Status("running")
+    with closing(Server(run.config, run.monitor, lambda: status)) as server:
         browser.get(server.url)
         until(browser, "#verdicts", "No labels yet")
 
         run.feed(labelled(random, 4_000) | {"z": random.normal(size=4_000)})
-        features = run.engine.model.describe()
-        status.describe = lambda: features
+        status = Status("running", ModelStatus(features=tuple(run.engine.model.describe())))
         until(browser, "#totals", "4,000 events")
         until(browser, "#verdicts", "No feature has drifted")
         until(browser, "#accuracy", "always the commonest class")
@@ -60,7 +59,9 @@ def test_the_live_page_draws_and_updates(browser):
         until(browser, "#verdicts", "Drift in z")
         assert text(browser, "#drift .rank.bad .clip") == ["z"]
         assert text(browser, "#influence .clip") == ["x", "z"]
-        assert f"{run.monitor.summary().recent_accuracy:.1%}" in text(browser, ".tile strong")
+        assert f"{run.monitor.measurements().figures.recent_accuracy:.1%}" in text(
+            browser, ".tile strong"
+        )
         until(browser, "#accuracy .annotation-text", "z")
         for chart in (*CHARTS, "throughput"):
             assert text(browser, f"#{chart} .trace, #{chart} image"), chart

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from stream_nb.engine.status import Status
 from stream_nb.errors import StreamNBError
+from stream_nb.monitoring.status import Status
 from stream_nb.web.server import Server
 from tests.support.monitored import Monitored
 
@@ -15,7 +15,7 @@ PAGE = ("/", "/state.json", "/plotly.min.js")
 
 def serve(status=None, **http):
     run = Monitored({"x": "numeric"}, http={"port": 0, **http})
-    return closing(Server(run.config, run.monitor, status or Status()))
+    return closing(Server(run.config, run.monitor, status or Status))
 
 
 def get(server, path, method="GET", **headers):
@@ -28,9 +28,9 @@ def get(server, path, method="GET", **headers):
 
 def test_health_does_not_wait_for_readiness():
     status = Status()
-    with serve(status) as server:
+    with serve(lambda: status) as server:
         assert (get(server, "/healthz").status, get(server, "/readyz").status) == (200, 503)
-        status.ready = True
+        status = Status("running")
         assert get(server, "/readyz").status == 200
         assert b'streamnb_ready{model="stream-nb"} 1.0' in get(server, "/metrics?x=1").body
 
@@ -98,7 +98,7 @@ def test_the_page_may_load_nothing_from_elsewhere():
 def test_viewers_share_one_reading_of_the_model(monkeypatch):
     monkeypatch.setattr("stream_nb.web.page.time.monotonic", lambda: 1.0)
     readings = []
-    with serve(Status(describe=lambda: readings.append(1) or [])) as server:
+    with serve(lambda: readings.append(1) or Status()) as server:
         states = [json.loads(get(server, "/state.json").body) for _ in range(5)]
     assert len(readings) == 1
     assert states[-1]["events"] == 0

@@ -1,15 +1,18 @@
-"""The two clients behind the port."""
+"""The two clients."""
 
-from stream_nb.config import Config
-from stream_nb.kafka.port import Client
+from typing import cast
+
+from stream_nb.config.kafka_config import KafkaConfig
+from stream_nb.kafka.clients.deadlines import Guarded
+from stream_nb.kafka.protocols import Client
 
 
-def connect(config: Config) -> Client:
+def connect(config: KafkaConfig, name: str) -> Client:
     """Check the client's settings. No connection is opened yet."""
-    if config.kafka.client == "librdkafka":
+    if config.client == "librdkafka":
         from stream_nb.kafka.clients.librdkafka import Librdkafka
 
-        return Librdkafka(config)
+        return cast(Client, Guarded(Librdkafka(config, name)))
     from stream_nb.kafka.clients.kafka_python.client import KafkaPython
 
-    return KafkaPython(config)
+    return cast(Client, Guarded(KafkaPython(config, name)))

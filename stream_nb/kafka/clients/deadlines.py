@@ -8,9 +8,10 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
 from threading import Thread
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-from stream_nb.kafka.port import CALL_SECONDS, STABLE_SECONDS, KafkaFailure
+from stream_nb.errors import StreamNBError
+from stream_nb.kafka.protocols import CALL_SECONDS, STABLE_SECONDS, KafkaFailure
 
 T = TypeVar("T")
 
@@ -32,40 +33,35 @@ def in_background(call: Callable[[], T]) -> Future[T]:
     return result
 
 
-def with_deadlines(connect: Callable[[], T], close_at_once: bool = False) -> T:
-    """Make a connection whose every call runs on a thread that can be left behind.
-
-    `close_at_once` says that it is safe to close while such a call still runs.
+class Guarded:
+    """Runs each call of a client, and of the connections that it makes, on a thread that can be
+    left behind. The client's `translate` turns its library's errors into ours.
     """
-    return cast(T, _Guarded(connect, close_at_once))
 
-
-class _Guarded:
-    def __init__(self, connect: Callable[[], Any], close_at_once: bool) -> None:
-        self._close_at_once, self._overdue = close_at_once, list[Future[Any]]()
-        connecting = in_background(connect)
-        try:
-            self._connection = self._await(connecting, STABLE_SECONDS)
-        except KafkaFailure:
-            connecting.add_done_callback(lambda late: late.exception() or late.result().close())
-            raise
+    def __init__(self, client: Any, connection: Any = None) -> None:
+        self._client, self._target = client, client if connection is None else connection
+        self._overdue: list[Future[Any]] = []
 
     def __getattr__(self, name: str) -> Any:
-        member = getattr(self._connection, name)
-        if not callable(member):
-            return member
-        seconds = STABLE_SECONDS if name == "committed" else CALL_SECONDS
-        return lambda *a, **k: self._await(in_background(partial(member, *a, **k)), seconds)
+        return partial(self._call, name)
 
     def close(self) -> None:
         def close() -> None:
-            wait([] if self._close_at_once else self._overdue)
-            self._connection.close()
+            wait([] if self._client.closes_while_in_use else self._overdue)
+            self._target.close()
 
         wait([in_background(close)], _CLOSE_SECONDS)
 
-    def _await(self, result: Future[T], seconds: float) -> T:
+    def _call(self, name: str, *args: Any, **options: Any) -> Any:
+        connecting = self._target is self._client
+        seconds = STABLE_SECONDS if connecting or name == "committed" else CALL_SECONDS
+        result = in_background(partial(getattr(self._target, name), *args, **options))
         if not wait([result], seconds + _SLACK_SECONDS).done:
-            self._overdue.append(result)
+            if connecting:
+                result.add_done_callback(lambda late: late.exception() or late.result().close())
+            else:
+                self._overdue.append(result)
             raise KafkaFailure(f"the broker did not answer within {seconds:g} s")
-        return result.result()
+        if error := result.exception():
+            raise error if isinstance(error, StreamNBError) else self._client.translate(error)
+        return Guarded(self._client, result.result()) if connecting else result.result()

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection
 
-from stream_nb.kafka.port import CALL_SECONDS, KafkaFailure, Offsets, Partition
+from stream_nb.kafka.protocols import CALL_SECONDS, KafkaFailure, Offsets, Partition
 
 EARLIEST, LATEST = -2, -1  # Kafka's own codes, in place of a time
 ATTEMPT_SECONDS = 2.0
@@ -29,15 +29,12 @@ class OffsetLookup:
     ) -> Offsets:
         """A leader that moves does not answer for a while, so ask again."""
         found: Offsets = {}
-        deadline, cause = time.monotonic() + CALL_SECONDS, "its leader does not answer"
+        deadline = time.monotonic() + CALL_SECONDS
         while missing := [partition for partition in partitions if partition not in found]:
             if time.monotonic() > deadline:
-                raise KafkaFailure(f"cannot find the offsets of {missing[0]}: {cause}")
-            try:
-                answers = self._ask(missing, when, stable)
-                found |= {p: offset for p, offset in answers.items() if max(offset, when) >= 0}
-            except KafkaFailure as failure:
-                cause = str(failure)
+                raise KafkaFailure(f"the leader of {missing[0]} does not tell its offsets")
+            answers = self._ask(missing, when, stable)
+            found |= {p: offset for p, offset in answers.items() if max(offset, when) >= 0}
             if len(found) < len(partitions):
                 time.sleep(0.05)
         return found

@@ -5,7 +5,7 @@ import re
 import ssl
 from pathlib import Path
 
-from stream_nb.config import Config
+from stream_nb.config.kafka_config import KafkaConfig
 from stream_nb.errors import ConfigError
 
 _DEFAULTS = {
@@ -14,7 +14,7 @@ _DEFAULTS = {
     "max.poll.interval.ms": "60000",  # also how long a rebalance waits for a member that is gone
 }
 _ALIASES = {"sasl.mechanisms": "sasl.mechanism", "compression.codec": "compression.type"}
-_CHOICES = {
+CHOICES = {
     "security.protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
     "ssl.endpoint.identification.algorithm": ("https", "none"),
     "enable.ssl.certificate.verification": ("true", "false"),
@@ -33,16 +33,16 @@ _RESERVED = re.compile(
 )
 
 
-def resolve(config: Config) -> dict[str, str]:
+def resolve(config: KafkaConfig, client_id: str) -> dict[str, str]:
     """The properties with their secrets filled in. No message here holds a value."""
     found = {}
-    for given, secret in config.kafka.properties.items():
+    for given, secret in config.properties.items():
         key = _ALIASES.get(given.lower(), given.lower())
         if _RESERVED.fullmatch(key):
             raise wrong(given, "stream-nb sets this itself")
         found[key] = _checked(key, _dereferenced(key, secret.get_secret_value()))
     _check_security(found)
-    return {"client.id": config.name, **_DEFAULTS, **found}
+    return {"client.id": client_id, **_DEFAULTS, **found}
 
 
 def wrong(key: str, problem: str) -> ConfigError:
@@ -85,10 +85,10 @@ def _dereferenced(key: str, value: str) -> str:
 
 
 def _checked(key: str, value: str) -> str:
-    if key in _CHOICES:
-        spelled = {choice.lower(): choice for choice in _CHOICES[key]}
+    if key in CHOICES:
+        spelled = {choice.lower(): choice for choice in CHOICES[key]}
         if value.lower() not in spelled:
-            raise wrong(key, f"write one of {', '.join(_CHOICES[key])}")
+            raise wrong(key, f"write one of {', '.join(CHOICES[key])}")
         return spelled[value.lower()]
     if key in _FILES and not (os.access(value, os.R_OK) and Path(value).is_file()):
         raise wrong(key, "there is no readable file at this path")

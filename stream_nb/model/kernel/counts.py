@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_nb.model.kernel.jit import entry, step
+from stream_nb.columns.jit import entry, step
 from stream_nb.model.kernel.state import LONG, NAME_BYTES, SHORT, Array, Tables
 
 SPREAD = 4  # slots for each entry: few probes collide, so their branches are predictable

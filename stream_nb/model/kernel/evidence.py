@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from stream_nb.model.kernel.jit import clip, dot, fast_log, step
+from stream_nb.columns.jit import step
+from stream_nb.model.kernel.arithmetic import clip, dot, fast_log
 from stream_nb.model.kernel.reading import ENTRY
 from stream_nb.model.kernel.state import LONG, SHORT, Moments, Row, Tables, Tally, Weights
 

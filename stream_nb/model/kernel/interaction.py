@@ -2,7 +2,7 @@
 
 import math
 
-from stream_nb.model.kernel.jit import entry
+from stream_nb.columns.jit import entry
 from stream_nb.model.kernel.reading import band_of
 from stream_nb.model.kernel.state import BANDS, Array
 

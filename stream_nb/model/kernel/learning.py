@@ -2,27 +2,18 @@
 
 import math
 
+from stream_nb.columns.jit import step
+from stream_nb.model.kernel import state
 from stream_nb.model.kernel.counts import add, insert, is_crowded
-from stream_nb.model.kernel.jit import step
 from stream_nb.model.kernel.reading import ENTRY, FIRST, KEY, LAST
-from stream_nb.model.kernel.state import (
-    LONG,
-    SHORT,
-    Batch,
-    Moments,
-    Plan,
-    Recent,
-    Row,
-    Tables,
-    Tally,
-)
+from stream_nb.model.kernel.state import LONG, SHORT, Inputs, Moments, Row, Spec, Tables, Tally
 
-LONG_MEMORY = 100_000  # examples, at full pace
+LONG_MEMORY = 100_000  # examples, at the full rate
 SHORT_MEMORY = 500
 
 
 @step
-def forget_if_shocked(tally: Tally, probability: float) -> None:
+def forget_if_loss_jumps(tally: Tally, probability: float) -> None:
     """Fade both memories fast while the loss is far above its usual level."""
     now, loss = tally.scalars[0], min(-math.log(probability), 3.0)
     now["loss_now"] += (loss - now["loss_now"]) / min(now["version"], 25)
@@ -33,7 +24,7 @@ def forget_if_shocked(tally: Tally, probability: float) -> None:
 
 
 @step
-def tame(tally: Tally, moments: Moments, row: Row, burst: bool) -> None:
+def clip_outliers(tally: Tally, moments: Moments, row: Row, burst: bool) -> None:
     """Pull each number to within some standard deviations, lest one wild value swamp them."""
     # A burst stops the short memory, and may bring a class unlike all those before it.
     memory, reach = (LONG, 100.0) if burst else (SHORT, 8.0)
@@ -62,7 +53,7 @@ def add_numbers(moments: Moments, row: Row, own: int, long: float, short: float)
 
 @step
 def add_keys(
-    plan: Plan, tables: Tables, batch: Batch, i: int, row: Row, long: float, short: float
+    spec: Spec, tables: Tables, batch: Inputs, i: int, row: Row, long: float, short: float
 ) -> bool:
     """Count the row's categories and bins. Returns whether a table has become crowded."""
     crowded = False
@@ -70,8 +61,8 @@ def add_keys(
         found = row.entries[table]
         if found < 0 and row.keys[table]:
             first = last = 0
-            if table < len(plan.binary):
-                code = batch.codes[i, plan.columns[batch.numbers.shape[1] + table]]
+            if table < len(spec.binary):
+                code = batch.codes[i, spec.columns[batch.numbers.shape[1] + table]]
                 string = len(batch.ends) - 1 - len(batch.keys) + code
                 first, last = batch.ends[string], batch.ends[string + 1]
             found = insert(tables, table, row.keys[table], batch.utf8[first:last])
@@ -83,7 +74,7 @@ def add_keys(
 
 @step
 def add_words(
-    plan: Plan, tables: Tables, batch: Batch, i: int, row: Row, long: float, short: float
+    spec: Spec, tables: Tables, batch: Inputs, i: int, row: Row, long: float, short: float
 ) -> bool:
     """Count the row's words: every use in textbook mode, else once each."""
     crowded = False
@@ -95,7 +86,7 @@ def add_words(
                 held = tables.held[table]
                 name = batch.utf8[row.words[w, FIRST] : row.words[w, LAST]]
                 found = insert(tables, table, row.words[w, KEY], name)
-                if plan.adaptive and held == tables.held[table]:
+                if spec.adaptive and held == tables.held[table]:
                     continue
             if found >= 0:
                 add(tables, table, found, batch.labels[i], long, short)
@@ -104,39 +95,41 @@ def add_words(
 
 
 @step
-def keep(tally: Tally, recent: Recent, row: Row, label: int, long: float, short: float) -> None:
-    """Put the row among the recent ones, over the oldest of a class that has many places."""
+def keep(
+    tally: Tally, buffer: state.ReplayBuffer, row: Row, label: int, long: float, short: float
+) -> None:
+    """Put the row in the replay buffer, over the oldest of a class that has many places."""
     now = tally.scalars[0]
     place = now["filled"]
-    if place < len(recent.labels):
+    if place < len(buffer.labels):
         now["filled"] += 1
     else:
         most = 0
-        for k in range(len(recent.held)):
-            most = max(most, recent.held[k])
+        for k in range(len(buffer.held)):
+            most = max(most, buffer.held[k])
         place = now["cursor"]
         while True:
-            place = place + 1 if place + 1 < len(recent.labels) else 0
-            if 8 * recent.held[recent.labels[place]] >= 7 * most:
+            place = place + 1 if place + 1 < len(buffer.labels) else 0
+            if 8 * buffer.held[buffer.labels[place]] >= 7 * most:
                 break
-        recent.held[recent.labels[place]] -= 1
+        buffer.held[buffer.labels[place]] -= 1
     now["cursor"] = place
-    recent.held[label] += 1
-    recent.labels[place] = label
-    recent.units[place, LONG], recent.units[place, SHORT] = long, short
+    buffer.held[label] += 1
+    buffer.labels[place] = label
+    buffer.units[place, LONG], buffer.units[place, SHORT] = long, short
     for f in range(len(row.values)):
-        recent.values[place, f] = row.values[f]
+        buffer.values[place, f] = row.values[f]
     for t in range(len(row.word_ends) - 1):
         first, end = row.word_ends[t], row.word_ends[t + 1]
-        for w in range(recent.words.shape[2]):
-            recent.words[place, t, w] = row.words[first + w, KEY] if first + w < end else 0
+        for w in range(buffer.words.shape[2]):
+            buffer.words[place, t, w] = row.words[first + w, KEY] if first + w < end else 0
     scored = now["known"] > max(label, 1)
-    for k in range(len(recent.held)):
-        recent.probabilities[place, k] = row.probabilities[k] if scored else 1.0 * (k == label)
+    for k in range(len(buffer.held)):
+        buffer.probabilities[place, k] = row.probabilities[k] if scored else 1.0 * (k == label)
 
 
 @step
-def advance(plan: Plan, tally: Tally, label: int, long: float, short: float) -> None:
+def advance(spec: Spec, tally: Tally, label: int, long: float, short: float) -> None:
     """Count the example, and make the next one weigh a little more."""
     now = tally.scalars[0]
     now["version"] += 1
@@ -144,6 +137,6 @@ def advance(plan: Plan, tally: Tally, label: int, long: float, short: float) -> 
     tally.examples[label] += 1
     tally.mass[label, LONG] += long
     tally.mass[label, SHORT] += short
-    if plan.adaptive:
-        tally.unit[LONG] += long * now["pace"] / LONG_MEMORY
-    tally.unit[SHORT] += short * now["pace"] / SHORT_MEMORY
+    if spec.adaptive:
+        tally.unit[LONG] += long * now["rate_scale"] / LONG_MEMORY
+    tally.unit[SHORT] += short * now["rate_scale"] / SHORT_MEMORY

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from stream_nb.columns.jit import step
 from stream_nb.model.kernel.counts import find
-from stream_nb.model.kernel.jit import step
-from stream_nb.model.kernel.state import BANDS, Array, Batch, Pairs, Plan, Row, Tables
+from stream_nb.model.kernel.state import BANDS, Array, Inputs, Pairs, Row, Spec, Tables
 
 KEY, ENTRY, FIRST, LAST = range(4)  # the columns of `Row.words`
 SHAPES = 64
@@ -20,13 +20,13 @@ def key_of(utf8: Array, first: int, last: int) -> int:
 
 
 @step
-def read_values(plan: Plan, batch: Batch, i: int, row: Row) -> None:
+def read_values(spec: Spec, batch: Inputs, i: int, row: Row) -> None:
     numeric, discrete = batch.numbers.shape[1], batch.codes.shape[1]
     for f in range(numeric):
-        row.values[f] = batch.numbers[i, plan.columns[f]]
+        row.values[f] = batch.numbers[i, spec.columns[f]]
     texts = len(batch.ends) - 1 - len(batch.keys)
     for f in range(discrete):
-        code = batch.codes[i, plan.columns[numeric + f]]
+        code = batch.codes[i, spec.columns[numeric + f]]
         if code >= 0 and batch.keys[code] == 0:
             string = texts + code
             batch.keys[code] = key_of(batch.utf8, batch.ends[string], batch.ends[string + 1])
@@ -44,15 +44,15 @@ def band_of(edges: Array, x: float) -> int:
 
 
 @step
-def look_up(plan: Plan, tables: Tables, pairs: Pairs, row: Row) -> None:
+def look_up(spec: Spec, tables: Tables, pairs: Pairs, row: Row) -> None:
     """Work out the row's keys from its values, and find their entries."""
-    numeric, discrete = len(row.numbers) // 2, len(plan.binary)
+    numeric, discrete = len(row.numbers) // 2, len(spec.binary)
     for f in range(discrete):
         x = row.values[numeric + f]
         row.keys[f] = np.int64(x) if x == x else 0
     for f in range(numeric):
         x = row.numbers[2 * f] = row.numbers[2 * f + 1] = row.values[f]
-        if plan.adaptive:
+        if spec.adaptive:
             # A bin is a number's sign, exponent and top 0 or 3 bits, so it needs no fitting.
             bits = np.float64(x + 0.0).view(np.int64)  # adding 0 turns -0 into 0
             row.keys[discrete + 2 * f] = 2 * (bits >> 52) + 1 if x == x else 0
@@ -83,7 +83,7 @@ def _character(utf8: Array, at: int) -> tuple[int, int]:
 
 
 @step
-def _split(plan: Plan, utf8: Array, at: int, end: int, words: Array, n: int) -> tuple[int, int]:
+def _split(spec: Spec, utf8: Array, at: int, end: int, words: Array, n: int) -> tuple[int, int]:
     """Add each run of two or more word characters to `words`, as scikit-learn finds them.
 
     Returns the new number of words, and a bit for each shape among them: a word's length, and
@@ -94,7 +94,7 @@ def _split(plan: Plan, utf8: Array, at: int, end: int, words: Array, n: int) -> 
         first, length, width = at, 0, 0
         while at < end:
             point, width = _character(utf8, at)
-            if not plan.word_characters[np.uint64(point)]:
+            if not spec.word_characters[np.uint64(point)]:
                 break
             at += width
             length += 1
@@ -108,15 +108,15 @@ def _split(plan: Plan, utf8: Array, at: int, end: int, words: Array, n: int) -> 
 
 
 @step
-def read_words(plan: Plan, tables: Tables, batch: Batch, i: int, row: Row) -> None:
+def read_words(spec: Spec, tables: Tables, batch: Inputs, i: int, row: Row) -> None:
     n = 0
-    for f in range(plan.texts):
-        string = i * plan.texts + plan.columns[len(row.values) + f]
+    for f in range(spec.texts):
+        string = i * spec.texts + spec.columns[len(row.values) + f]
         n, shapes = _split(
-            plan, batch.utf8, batch.ends[string], batch.ends[string + 1], row.words, n
+            spec, batch.utf8, batch.ends[string], batch.ends[string + 1], row.words, n
         )
-        row.word_ends[(2 * f if plan.adaptive else f) + 1] = n
-        if plan.adaptive:
+        row.word_ends[(2 * f if spec.adaptive else f) + 1] = n
+        if spec.adaptive:
             for shape in range(SHAPES):
                 row.words[n, KEY], row.words[n, FIRST], row.words[n, LAST] = shape, 0, 0
                 n += (shapes >> shape) & 1

@@ -21,26 +21,26 @@ SCALARS = np.dtype(
     [
         ("version", np.int64),  # examples learned
         ("known", np.int64),  # classes learned
-        ("pace", np.float64),  # of learning and fading: under 1 when one class is nearly all
-        ("scale_energy", np.float64),  # AdaGrad's sum for the step that scales all weights
+        ("rate_scale", np.float64),  # of learning and fading; under 1 if a class is nearly all
+        ("scale_squared_gradients", np.float64),  # of the step that scales all weights
         ("loss_now", np.float64),  # the log loss of the last few examples
         ("loss_lately", np.float64),  # and of many more
         ("run_class", np.int64),  # of the latest example
         ("run_length", np.int64),  # how many examples in a row have had that class
         ("run_step", np.float64),  # -log of that class's prior when the run began
         ("refit_at", np.int64),  # the run length at which to consider refitting the weights
-        ("skipped", np.int64),  # examples in bursts that no rehearsal has made up for
-        ("review_at", np.int64),  # the version at which the next review is due
-        ("filled", np.int64),  # places in use in `Recent`
+        ("skipped", np.int64),  # examples in bursts that no replay has made up for
+        ("review_at", np.int64),  # the version at which the next periodic refit is due
+        ("filled", np.int64),  # places in use in `ReplayBuffer`
         ("cursor", np.int64),  # the place last written there
         ("stamp", np.int64),  # tells one pass over a text from the next
-        ("halted", np.bool_),  # the kernel has stopped for upkeep
+        ("halted", np.bool_),  # the kernel has stopped for maintenance
     ],
     align=True,
 )
 
 
-class Plan(NamedTuple):
+class Spec(NamedTuple):
     """What is fixed by the features and settings. See `Layout` for the order of things."""
 
     adaptive: bool
@@ -92,15 +92,15 @@ class Weights(NamedTuple):
     """How far each lane of evidence is trusted, and AdaGrad's sums of squared gradients."""
 
     value: Array  # (lanes,)
-    energy: Array  # (lanes,)
+    squared_gradients: Array  # (lanes,)
     rate: Array  # (lanes,)
     own: Array  # (classes, lanes); with over two classes, what each adds to `value`
-    own_energy: Array
+    own_squared_gradients: Array
     bias: Array  # (classes,)
-    bias_energy: Array  # (classes,)
+    bias_squared_gradients: Array  # (classes,)
 
 
-class Recent(NamedTuple):
+class ReplayBuffer(NamedTuple):
     """The latest examples, shared evenly among the classes."""
 
     values: Array  # (places, numeric and discrete features); as `Row.values`
@@ -136,33 +136,33 @@ class Row(NamedTuple):
     scores: Array  # (classes,)
     probabilities: Array  # (classes,)
     parts: Array  # (reasons,)
-    saved: Array  # (3, 2 * numeric features); the moments of a class during a rehearsal
+    saved: Array  # (3, 2 * numeric features); the moments of a class during a replay
 
 
 class State(NamedTuple):
-    plan: Plan
+    spec: Spec
     tally: Tally
     moments: Moments
     tables: Tables
     weights: Weights
-    recent: Recent
+    buffer: ReplayBuffer
     pairs: Pairs
     row: Row
 
 
-class Batch(NamedTuple):
+class Inputs(NamedTuple):
     """Rows as the kernel reads them. Strings are numbered: first the texts, then the values."""
 
     numbers: Array  # (n, numeric features)
     codes: Array  # (n, discrete features)
     labels: Array  # (n,); a class, or -1
-    places: Array  # (n,); the row of `Answers` to fill, or -1
+    places: Array  # (n,); the row of `Outputs` to fill, or -1
     utf8: Array  # all strings, end to end
     ends: Array  # (strings + 1,); string s runs from [s] to [s + 1]
     keys: Array  # (values,); 0 until the value is first used
 
 
-class Answers(NamedTuple):
+class Outputs(NamedTuple):
     known: Array  # (n,)
     probabilities: Array  # (n, classes)
     predicted: Array  # (n,)

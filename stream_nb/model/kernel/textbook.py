@@ -2,15 +2,15 @@
 
 import math
 
-from stream_nb.model.kernel.jit import step
+from stream_nb.columns.jit import step
 from stream_nb.model.kernel.reading import ENTRY
-from stream_nb.model.kernel.state import LONG, Moments, Plan, Row, Tables, Tally
+from stream_nb.model.kernel.state import LONG, Moments, Row, Spec, Tables, Tally
 
 TINY = 1e-300  # stands in for zero, so that every log is finite
 
 
 @step
-def gaussians(plan: Plan, moments: Moments, row: Row, known: int) -> None:
+def gaussians(spec: Spec, moments: Moments, row: Row, known: int) -> None:
     count, mean, squares = moments
     widest = 0.0
     for lane in range(LONG, len(row.numbers), 2):
@@ -21,7 +21,7 @@ def gaussians(plan: Plan, moments: Moments, row: Row, known: int) -> None:
             likelihood = 0.0
             if x == x and squares[0, lane] > 0:
                 own = k + 1 if count[k + 1, lane] > 0 else 0
-                variance = squares[own, lane] / count[own, lane] + plan.var_smoothing * widest
+                variance = squares[own, lane] / count[own, lane] + spec.var_smoothing * widest
                 variance = max(variance, TINY)
                 distance = min((x - mean[own, lane]) ** 2 / variance, 1 / TINY)
                 likelihood = -0.5 * (math.log(variance) + distance)
@@ -29,43 +29,43 @@ def gaussians(plan: Plan, moments: Moments, row: Row, known: int) -> None:
 
 
 @step
-def log_share(plan: Plan, tables: Tables, table: int, found: int, k: int, values: int) -> float:
+def log_share(spec: Spec, tables: Tables, table: int, found: int, k: int, values: int) -> float:
     """The smoothed log probability of one value among `values`, in class k."""
     count = tables.counts[found, k, LONG] if found >= 0 else 0.0
-    total = tables.totals[table, k, LONG] + plan.alpha * values
-    return math.log(max((count + plan.alpha) / total, TINY) if total > 0 else 1 / values)
+    total = tables.totals[table, k, LONG] + spec.alpha * values
+    return math.log(max((count + spec.alpha) / total, TINY) if total > 0 else 1 / values)
 
 
 @step
-def categories(plan: Plan, tables: Tables, row: Row, known: int) -> None:
-    for f in range(len(plan.binary)):
+def categories(spec: Spec, tables: Tables, row: Row, known: int) -> None:
+    for f in range(len(spec.binary)):
         found = row.entries[f]
-        values = 2 if plan.binary[f] else tables.held[f]
-        tells = found >= 0 or (plan.binary[f] and row.keys[f] != 0)
+        values = 2 if spec.binary[f] else tables.held[f]
+        tells = found >= 0 or (spec.binary[f] and row.keys[f] != 0)
         for k in range(known):
-            likelihood = log_share(plan, tables, f, found, k, values) if tells else 0.0
+            likelihood = log_share(spec, tables, f, found, k, values) if tells else 0.0
             row.likelihoods[k, len(row.numbers) // 2 + f] = likelihood
 
 
 @step
-def words(plan: Plan, tables: Tables, row: Row, known: int) -> None:
-    for f in range(plan.texts):
+def words(spec: Spec, tables: Tables, row: Row, known: int) -> None:
+    for f in range(spec.texts):
         table = len(row.keys) + f
         for k in range(known):
             likelihood = 0.0
             for w in range(row.word_ends[f], row.word_ends[f + 1]):
                 found = row.words[w, ENTRY]
                 if found >= 0:
-                    likelihood += log_share(plan, tables, table, found, k, tables.held[table])
+                    likelihood += log_share(spec, tables, table, found, k, tables.held[table])
             row.likelihoods[k, len(row.values) + f] = likelihood
 
 
 @step
-def add_up(plan: Plan, tally: Tally, row: Row, known: int) -> None:
+def add_up(spec: Spec, tally: Tally, row: Row, known: int) -> None:
     for k in range(known):
-        prior = plan.priors[k] if len(plan.priors) else tally.mass[k, LONG]
+        prior = spec.priors[k] if len(spec.priors) else tally.mass[k, LONG]
         row.scores[k] = math.log(max(prior, TINY))
-    for f in range(len(plan.columns)):
+    for f in range(len(spec.columns)):
         # Taking off the best keeps one huge term from rounding the other features away.
         best = row.likelihoods[0, f]
         for k in range(known):
@@ -75,10 +75,10 @@ def add_up(plan: Plan, tally: Tally, row: Row, known: int) -> None:
 
 
 @step
-def score(plan: Plan, tally: Tally, moments: Moments, tables: Tables, row: Row) -> None:
+def score(spec: Spec, tally: Tally, moments: Moments, tables: Tables, row: Row) -> None:
     """Fill `row.likelihoods` and `row.scores`."""
     known = tally.scalars[0]["known"]
-    gaussians(plan, moments, row, known)
-    categories(plan, tables, row, known)
-    words(plan, tables, row, known)
-    add_up(plan, tally, row, known)
+    gaussians(spec, moments, row, known)
+    categories(spec, tables, row, known)
+    words(spec, tables, row, known)
+    add_up(spec, tally, row, known)

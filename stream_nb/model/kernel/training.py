@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from stream_nb.model.kernel.jit import step
+from stream_nb.columns.jit import step
 from stream_nb.model.kernel.state import LONG, Array, Row, Tally, Weights
 
 BURST = 14.0  # a run of one class less likely than e^-14 says more about order than the world
@@ -46,12 +46,19 @@ def _importance(tally: Tally, label: int, known: int) -> float:
 
 @step
 def _adagrad(
-    value: Array, energy: Array, rate: Array, gradient: Array, times: float, boldness: float
+    value: Array,
+    squared_gradients: Array,
+    rate: Array,
+    gradient: Array,
+    times: float,
+    step_size: float,
 ) -> None:
     for j in range(len(value)):
         g = gradient[j] * np.float32(times)
-        energy[j] = energy[j] * np.float32(DECAY) + np.float32(1 - DECAY) + g * g
-        value[j] -= np.float32(boldness) * rate[j] * g / np.sqrt(energy[j])
+        squared_gradients[j] = (
+            squared_gradients[j] * np.float32(DECAY) + np.float32(1 - DECAY) + g * g
+        )
+        value[j] -= np.float32(step_size) * rate[j] * g / np.sqrt(squared_gradients[j])
 
 
 @step
@@ -70,13 +77,18 @@ def step_weights(tally: Tally, weights: Weights, row: Row, label: int) -> None:
         too_sure += error * (row.scores[k] - row.scores[label])
         for j in range(len(gradient)):
             gradient[j] += np.float32(error) * row.evidence[k, j]
-        weights.bias_energy[k] = weights.bias_energy[k] * DECAY + (1 - DECAY) + error * error
-        weights.bias[k] -= BIAS_RATE * error / math.sqrt(weights.bias_energy[k])
+        weights.bias_squared_gradients[k] = (
+            weights.bias_squared_gradients[k] * DECAY + (1 - DECAY) + error * error
+        )
+        weights.bias[k] -= BIAS_RATE * error / math.sqrt(weights.bias_squared_gradients[k])
         if known > 2:
-            own, energy = weights.own[k], weights.own_energy[k]
-            _adagrad(own, energy, weights.rate, row.evidence[k], error, OWN_RATE)
-    now["scale_energy"] = now["scale_energy"] * DECAY + too_sure * too_sure
-    scale = np.float32(1 - SCALE_RATE * now["pace"] * too_sure / math.sqrt(now["scale_energy"] + 1))
+            own, squared_gradients = weights.own[k], weights.own_squared_gradients[k]
+            _adagrad(own, squared_gradients, weights.rate, row.evidence[k], error, OWN_RATE)
+    now["scale_squared_gradients"] = now["scale_squared_gradients"] * DECAY + too_sure * too_sure
+    scale = np.float32(
+        1
+        - SCALE_RATE * now["rate_scale"] * too_sure / math.sqrt(now["scale_squared_gradients"] + 1)
+    )
     for j in range(len(gradient)):
         weights.value[j] *= scale
-    _adagrad(weights.value, weights.energy, weights.rate, gradient, 1.0, 1.0)
+    _adagrad(weights.value, weights.squared_gradients, weights.rate, gradient, 1.0, 1.0)

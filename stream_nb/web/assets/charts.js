@@ -71,7 +71,7 @@ function alarmMarks(alarms, first, last) {
 
 function drawAccuracy(state) {
   const live = Boolean(state.service);
-  const points = live ? state.pulses.map(([at, , value]) => [localTime(at), value]) : state.curve;
+  const points = live ? state.history.map(([at, , value]) => [localTime(at), value]) : state.curve;
   const [first, last] = [live ? points[0]?.[0] : 0, points.at(-1)?.[0]];
   const alarms = state.alarms
     .map((alarm) => ({ ...alarm, x: live ? localTime(alarm.time) : alarm.event }))
@@ -98,7 +98,7 @@ function drawAccuracy(state) {
 }
 
 function drawThroughput(state) {
-  const points = state.pulses.map(([at, rate]) => [localTime(at), rate]);
+  const points = state.history.map(([at, rate]) => [localTime(at), rate]);
   const extra = { fill: "tozeroy", fillcolor: "#4c74f022", hovertemplate: "%{y:,.0f}<extra></extra>" };
   draw(byId("throughput"), points.length > 1 ? lineThrough(points, extra) : [], {
     xaxis: { ...TIME_AXIS, nticks: 4 },

@@ -17,13 +17,13 @@ function qualityVerdict(state) {
   return ["good", "Better than the prior", detail];
 }
 
-function inputVerdict({ features, summary, service, predictions, drift }) {
+function inputVerdict({ features, label_drifting, prediction_drifting, service, predictions, drift }) {
   const moved = features
     .filter((f) => (service ? f.drifting : Object.hasOwn(drift.features, f.name)))
     .sort((a, b) => b.drift - a.drift);
   const mixes = [
-    (service ? summary.label_drifting : drift.labels.length) && "labels",
-    (service ? summary.prediction_drifting : drift.predictions.length) && "predictions",
+    (service ? label_drifting : drift.labels.length) && "labels",
+    (service ? prediction_drifting : drift.predictions.length) && "predictions",
   ].filter(Boolean);
   const mix = mixes.length ? `The mix of ${mixes.join(" and ")} changed.` : "";
   const absent = features.filter((f) => predictions && f.missing === predictions);
@@ -39,7 +39,7 @@ function inputVerdict({ features, summary, service, predictions, drift }) {
   return [mix ? "warn" : "good", "No feature has drifted", mix || "Recent events are like the reference."];
 }
 
-function flowVerdict({ service, events, rejected, rejections, pulses }) {
+function flowVerdict({ service, events, rejected, rejections, history }) {
   const [worst] = Object.entries(rejections).sort((a, b) => b[1] - a[1]);
   const refusals = worst ? `${whole(rejected)} rejected, mostly ${worst[0]}.` : "Nothing rejected.";
   const detail = service ? `${whole(service.lag)} records unread. ${refusals}` : refusals;
@@ -49,15 +49,15 @@ function flowVerdict({ service, events, rejected, rejections, pulses }) {
   }
   if (rejected > events / 100) return ["warn", `${percent(rejected / events)} rejected`, detail];
   if (!service) return ["good", `${whole(events)} events read`, detail];
-  const rate = recentRate(pulses);
+  const rate = recentRate(history);
   if (service.lag > Math.max(1000, 5 * rate)) {
     return rate ? ["warn", `About ${whole(service.lag / rate)} s behind`, detail] : ["bad", "Stalled", detail];
   }
   return rate ? ["good", "Keeping up", detail] : ["idle", "No events just now", detail];
 }
 
-function recentRate(pulses) {
-  const last = pulses.slice(-5);
+function recentRate(history) {
+  const last = history.slice(-5);
   return last.length ? last.reduce((sum, [, rate]) => sum + rate, 0) / last.length : null;
 }
 
@@ -91,7 +91,7 @@ function showTiles(state) {
   const { baseline, service } = state;
   const tiles = [
     service
-      ? ["Throughput", whole(recentRate(state.pulses)), "records a second"]
+      ? ["Throughput", whole(recentRate(state.history)), "records a second"]
       : ["Predictions", whole(state.predictions), `${whole(state.evaluated)} met a label`],
     service
       ? ["Recent accuracy", percent(state.recent_accuracy), `${percent(state.accuracy)} since the start`]

@@ -1,1 +1,1 @@
-"""The port on kafka-python."""
+"""The protocols on kafka-python."""

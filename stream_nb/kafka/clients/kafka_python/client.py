@@ -1,10 +1,10 @@
-"""kafka-python's consumer, producer and admin client, as the port wants them."""
+"""kafka-python's consumer, producer and admin client, behind the protocols."""
 
 import logging
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import chain, repeat
 from operator import itemgetter
@@ -15,17 +15,18 @@ from kafka.admin import ConfigResource
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
-from stream_nb.config import Config
-from stream_nb.kafka import port
-from stream_nb.kafka.clients.deadlines import in_background, with_deadlines
-from stream_nb.kafka.clients.kafka_python import bulk
+from stream_nb.config.kafka_config import KafkaConfig
+from stream_nb.kafka import protocols
+from stream_nb.kafka.clients import properties
+from stream_nb.kafka.clients.deadlines import in_background
+from stream_nb.kafka.clients.kafka_python import internals
 from stream_nb.kafka.clients.offsets import ATTEMPT_SECONDS, OffsetLookup
 from stream_nb.kafka.clients.properties import PASSWORD_MECHANISMS, resolve, tls_context, wrong
-from stream_nb.kafka.port import CALL_SECONDS, Assignment, Batch, KafkaFailure, Offsets, Partition
+from stream_nb.kafka.protocols import ANY, Blobs, Headers, KafkaFailure, Offsets, Partition
 
 _Settings = dict[str, Any]
 
-_COLUMNS = port.Columns(*(partial(map, itemgetter(field)) for field in range(6)))
+_FIELDS = protocols.MessageFields(*(partial(map, itemgetter(field)) for field in range(6)))
 _SHARED = {
     "client.id": "client_id",
     "security.protocol": "security_protocol",
@@ -34,18 +35,15 @@ _SHARED = {
     "sasl.password": "sasl_plain_password",
 }
 _GROUP = ("session.timeout.ms", "heartbeat.interval.ms", "max.poll.interval.ms")
-_OTHERS = (
-    "client.rack",
-    "compression.type",
-    "enable.ssl.certificate.verification",
-    "ssl.ca.location",
-    "ssl.certificate.location",
-    "ssl.endpoint.identification.algorithm",
-    "ssl.key.location",
-    "ssl.key.password",
-)
+_TLS = ("ca.location", "certificate.location", "key.location", "key.password")
+_OTHERS = ("client.rack", *(f"ssl.{key}" for key in _TLS), *properties.CHOICES)
 _BATCH_BYTES = 16 << 20  # roughly, so that large events do not make a batch huge
 _CAUSES = ("authentication", "certificate")
+_LASTING = (
+    errors.AuthorizationError,
+    errors.MessageSizeTooLargeError,
+    errors.InvalidSessionTimeoutError,
+)
 _QUIET = {"metrics_enabled": False, "allow_auto_create_topics": False}
 
 
@@ -68,18 +66,20 @@ logging.getLogger("kafka.net").addHandler(_LAST_ERROR)
 
 
 class KafkaPython:
-    def __init__(self, config: Config) -> None:
-        given = resolve(config)
+    closes_while_in_use = True
+
+    def __init__(self, config: KafkaConfig, name: str) -> None:
+        given = resolve(config, name)
         for key in given.keys() - {*_SHARED, *_GROUP, *_OTHERS}:
             raise wrong(key, "kafka-python cannot honour this key; librdkafka may (kafka.client)")
         if given.get("sasl.mechanism", "PLAIN") not in PASSWORD_MECHANISMS:
             raise wrong("sasl.mechanism", f"write one of {', '.join(PASSWORD_MECHANISMS)}")
         self._settings = {
-            "bootstrap_servers": config.kafka.bootstrap_servers.split(","),
-            "bootstrap_timeout_ms": int(CALL_SECONDS * 500),
+            "bootstrap_servers": config.bootstrap_servers.split(","),
+            "bootstrap_timeout_ms": int(protocols.CALL_SECONDS * 500),
             "reconnect_backoff_max_ms": 1000,
             "retry_backoff_ms": 10,  # or back-to-back transactions sleep for 100 ms
-            **{name: given[key] for key, name in _SHARED.items() if key in given},
+            **{ours: given[key] for key, ours in _SHARED.items() if key in given},
         }
         if "SSL" in given.get("security.protocol", ""):
             context = tls_context(given)
@@ -96,46 +96,29 @@ class KafkaPython:
         compression = given.get("compression.type", "none")
         self._compression = None if compression == "none" else compression
 
-    def admin(self) -> port.Admin:
-        return _guarded(partial(_Admin, self._settings))
+    def admin(self) -> protocols.Admin:
+        return _Admin(self._settings)
 
-    def reader(self) -> port.Reader:
-        return _guarded(partial(_Reader, self._consumer))
+    def consumer(self) -> protocols.Consumer:
+        return _Consumer(self._consumer)
 
-    def group(self, name: str, topics: Sequence[str]) -> port.Group:
+    def group(self, name: str, topics: Sequence[str]) -> protocols.GroupMember:
         settings = {**self._consumer, **self._group, "group_id": name}
-        return _guarded(partial(_Group, settings, topics))
+        return _GroupMember(settings, topics)
 
-    def writer(self, transactional_id: str | None) -> port.Writer:
+    def producer(self, transactional_id: str | None) -> protocols.Producer:
         settings = {**self._settings, **_QUIET, "compression_type": self._compression}
-        return _guarded(partial(_Writer, settings, transactional_id))
+        return _Producer(settings, transactional_id)
+
+    def translate(self, error: Exception) -> Exception:
+        """In a bad state it also raises Python's own kinds."""
+        kind = protocols.Refused if isinstance(error, _LASTING) else KafkaFailure
+        return kind(str(error) or type(error).__name__)
 
 
-_guarded = partial(with_deadlines, close_at_once=True)
-
-_LASTING = (
-    errors.AuthorizationError,
-    errors.MessageSizeTooLargeError,
-    errors.InvalidSessionTimeoutError,
-)
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except _LASTING as error:
-        raise port.Refused(str(error)) from None
-    except Exception as error:  # in a bad state it also raises Python's own kinds
-        raise KafkaFailure(str(error) or type(error).__name__) from None
-
-
-class _Reader:
-    batch_size = 4_000
-
-    @_translated()
+class _Consumer:
     def __init__(self, settings: _Settings) -> None:
-        self._consumer = bulk.bulk_consumer(
+        self._consumer = internals.bulk_consumer(
             **settings,
             fetch_max_wait_ms=100,
             fetch_max_bytes=8 << 20,
@@ -143,30 +126,28 @@ class _Reader:
         )
         self._next: Offsets = {}  # after the last message that was handed out
         self._unopened: deque[Any] = deque()
-        self._rest: list[bulk.Message] = []  # of the batch that was opened last
+        self._rest: list[internals.Message] = []  # of the batch that was opened last
 
-    @_translated()
     def assign(self, offsets: Offsets) -> None:
         self._next, self._unopened, self._rest = dict(offsets), deque(), []
         self._consumer.assign([TopicPartition(*partition) for partition in offsets])
         for partition, offset in offsets.items():
             self._consumer.seek(TopicPartition(*partition), offset)
 
-    @_translated()
-    def poll(self, seconds: float) -> Batch:
-        messages: list[bulk.Message] = []
+    def poll(self, seconds: float) -> protocols.Messages:
+        messages: list[internals.Message] = []
         size = 0
-        while len(messages) < self.batch_size and size < _BATCH_BYTES:
+        while len(messages) < protocols.POLL_RECORDS and size < _BATCH_BYTES:
             if not self._rest and not self._open_next(0 if messages else seconds):
                 break
-            room = self.batch_size - len(messages)
+            room = protocols.POLL_RECORDS - len(messages)
             taken, self._rest = self._rest[:room], self._rest[room:]
             if taken:
                 *_, topic, number, offset = taken[-1]
                 self._next[Partition(topic, number)] = offset + 1
                 size += len(taken) * len(taken[-1][1] or b"")
             messages += taken
-        return Batch(messages, _COLUMNS)
+        return protocols.Messages(messages, _FIELDS)
 
     def _open_next(self, seconds: float) -> bool:
         if not self._unopened:
@@ -175,10 +156,9 @@ class _Reader:
         if not self._unopened:
             return False
         record = self._unopened.popleft()
-        self._rest = bulk.opened(record, self._next[Partition(record.topic, record.partition)])
+        self._rest = internals.opened(record, self._next[Partition(record.topic, record.partition)])
         return True
 
-    @_translated()
     def positions(self) -> Offsets:
         """The consumer's own are further on while we hold messages, but they skip markers."""
         if self._rest or self._unopened:
@@ -189,14 +169,13 @@ class _Reader:
         self._consumer.close()
 
 
-class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
+class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
     """Drives the consumer's coordinator itself, because `KafkaConsumer.poll` loses the result of
     a join that ends between two polls, and the member then waits for ever.
     """
 
-    @_translated()
     def __init__(self, settings: _Settings, topics: Sequence[str]) -> None:
-        self._assignment: Assignment | None = None
+        self._assignment: protocols.Assignment | None = None
         self._consumer = KafkaConsumer(
             **settings, partition_assignment_strategy=[RangePartitionAssignor]
         )
@@ -208,16 +187,17 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
         """Runs on the client's I/O thread, where it must not wait for the broker."""
         membership = self._consumer.group_metadata()
         if membership.member_id:  # the broker does not fence the offsets of a nameless member
-            self._assignment = Assignment(frozenset(Partition(*p) for p in assigned), membership)
+            self._assignment = protocols.Assignment(
+                frozenset(Partition(*p) for p in assigned), membership
+            )
 
     def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         self._assignment = None
 
     on_partitions_lost = on_partitions_revoked
 
-    @_translated()
-    def poll(self, seconds: float) -> Assignment | None:
-        coordinator = self._consumer._coordinator
+    def poll(self, seconds: float) -> protocols.Assignment | None:
+        coordinator = internals.coordinator(self._consumer)
         if self._joining is None and (self._assignment is None or coordinator.need_rejoin()):
             self._assignment = None
             coordinator.request_rejoin()
@@ -230,7 +210,6 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
         coordinator.poll_heartbeat()
         return self._assignment
 
-    @_translated()
     def committed(self, partitions: Collection[Partition]) -> Offsets:
         found = {p: self._consumer.committed(TopicPartition(*p)) for p in partitions}
         return {partition: offset for partition, offset in found.items() if offset is not None}
@@ -239,14 +218,13 @@ class _Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer.close()
 
 
-class _Writer:
-    @_translated()
+class _Producer:
     def __init__(self, settings: _Settings, transactional_id: str | None) -> None:
-        self._producer = bulk.bulk_producer(
+        self._producer = internals.bulk_producer(
             **settings,
             transactional_id=transactional_id,
-            transaction_timeout_ms=int(port.TRANSACTION_SECONDS * 1000),
-            max_block_ms=int(CALL_SECONDS * 1000),
+            transaction_timeout_ms=int(protocols.TRANSACTION_SECONDS * 1000),
+            max_block_ms=int(protocols.CALL_SECONDS * 1000),
             batch_size=256 << 10,
             linger_ms=50,
         )
@@ -258,53 +236,48 @@ class _Writer:
                 self.close()
                 raise
 
-    @_translated()
     def begin(self) -> None:
         self._producer.begin_transaction()
 
-    @_translated()
     def send(
-        self,
-        topic: str,
-        keys: Sequence[bytes | None],
-        values: Sequence[bytes | None],
-        partition: int | None = None,
-        headers: Sequence[port.Headers] | None = None,
+        self, topic: str, keys: Blobs, values: Blobs, partition: int = ANY, headers: Headers = ()
     ) -> None:
-        if headers is None:
-            self._sent += bulk.send(self._producer, topic, keys, values, partition)
+        if not headers:
+            self._sent += internals.send(self._producer, topic, keys, values, partition)
         else:
-            columns = repeat(topic), values, keys, headers, repeat(partition)
+            columns = (
+                repeat(topic),
+                values,
+                keys,
+                headers,
+                repeat(None if partition == ANY else partition),
+            )
             self._sent += map(self._producer.send, *columns)
 
-    @_translated()
     def flush(self) -> None:
-        self._producer.flush(CALL_SECONDS)
+        self._producer.flush(protocols.CALL_SECONDS)
         sent, self._sent = self._sent, []
         for future in sent:
             future.get(0)
 
-    @_translated()
-    def send_offsets(self, offsets: Offsets, assignment: Assignment) -> None:
+    def send_offsets(self, offsets: Offsets, assignment: protocols.Assignment) -> None:
         listed = {TopicPartition(*p): OffsetAndMetadata(offset) for p, offset in offsets.items()}
         self._producer.send_offsets_to_transaction(listed, assignment.membership)
 
     def commit(self) -> None:
         self.flush()  # by itself it would commit even though a batch had expired
-        with _translated():
-            self._producer.commit_transaction()
+        self._producer.commit_transaction()
 
     def close(self) -> None:
-        bulk.abandon(self._producer)
+        internals.abandon(self._producer)
 
 
 class _Admin(OffsetLookup):
     def __init__(self, settings: _Settings) -> None:
         _LAST_ERROR.text = ""
         try:
-            with _translated():
-                self._admin = KafkaAdminClient(**settings)
-        except KafkaFailure as failure:
+            self._admin = KafkaAdminClient(**settings)
+        except errors.KafkaError as failure:
             cause = _LAST_ERROR.text or str(failure)
             # It often sees the broker hang up before it reads why a login was refused.
             named = any(word in cause.lower() for word in (*_CAUSES, "econnrefused"))
@@ -312,31 +285,28 @@ class _Admin(OffsetLookup):
                 cause += " (with SASL this often means that authentication failed)"
             raise KafkaFailure(cause) from None
 
-    @_translated()
     def partition_counts(self) -> dict[str, int]:
         topics = self._admin.describe_topics()
         return {topic["name"]: len(topic["partitions"]) for topic in topics if topic["partitions"]}
 
-    @_translated()
     def create_topic(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
         with suppress(errors.TopicAlreadyExistsError):
             self._admin.create_topics(
                 {topic: {"num_partitions": partitions, "configs": dict(settings)}}
             )
 
-    @_translated()
     def topic_settings(self, topic: str) -> dict[str, str]:
         answer = self._admin.describe_configs([ConfigResource("topic", topic)], False, "all")
         return {name: entry["value"] for name, entry in answer["topic"][topic].items()}
 
-    @_translated()
     def _ask(self, partitions: Collection[Partition], when: int, stable: bool) -> Offsets:
         specs = {TopicPartition(*partition): when for partition in partitions}
         level = "read_committed" if stable else "read_uncommitted"
-        found = self._admin.list_partition_offsets(specs, level, ATTEMPT_SECONDS * 1000)
+        found = {}
+        with suppress(errors.KafkaError):
+            found = self._admin.list_partition_offsets(specs, level, ATTEMPT_SECONDS * 1000)
         return {Partition(*partition): at.offset if at else -1 for partition, at in found.items()}
 
-    @_translated()
     def trim(self, partition: Partition, offset: int) -> None:
         self._admin.delete_records({TopicPartition(*partition): offset})
 

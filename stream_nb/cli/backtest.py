@@ -1,0 +1,118 @@
+"""The work of `replay`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+
+from stream_nb.cli.console import announce_compile, notice
+from stream_nb.cli.progress import showing_progress
+from stream_nb.cli.summary import print_summary
+from stream_nb.config import Config
+from stream_nb.config.loading import load_config
+from stream_nb.engine.engine import Engine
+from stream_nb.engine.outcome import Outcome
+from stream_nb.errors import ConfigError, FormatError
+from stream_nb.formats.deserializer import Deserializer
+from stream_nb.formats.files.ordering import by_time, shuffled
+from stream_nb.formats.files.output import refuse_overwrites, replacing
+from stream_nb.formats.files.reader import FileRows, in_file_order, read_events, read_labels
+from stream_nb.formats.files.rejects import Rejects
+from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+from stream_nb.formats.predictions import encode
+from stream_nb.model import snapshot
+from stream_nb.model.model import Model
+from stream_nb.monitoring.monitor import Monitor
+from stream_nb.web.page import write_report
+
+
+@dataclass
+class Backtest:
+    """Its fields are the command's options."""
+
+    config_path: Path
+    file: Path
+    columns: str | None
+    as_json: bool
+    predictions: Path | None
+    delay: int
+    shuffle: bool
+    labels: Path | None
+    load: Path | None
+    save: Path | None
+    report: Path | None
+
+    def run(self) -> None:
+        config = load_config(self.config_path)
+        self._check(config)
+        with ExitStack() as stack:
+            paths = filter(None, (self.predictions, self.save, self.report))
+            outputs = {path: stack.enter_context(replacing(path)) for path in paths}
+            announce_compile()
+            engine = stack.enter_context(closing(Engine(config, self._model(config), self.delay)))
+            monitor = Monitor(config.feature_schema, config.model_settings)
+            started = time.perf_counter()
+            for outcome in self._outcomes(config, engine):
+                monitor.record(outcome)
+                if self.predictions:
+                    lines = encode(outcome.scored, outcome.scores)
+                    outputs[self.predictions].write(b"\n".join([*lines, b""]))
+            seconds = time.perf_counter() - started
+            if self.save:
+                outputs[self.save].write(snapshot.dumps(engine.model))
+            if self.report:
+                write_report(outputs[self.report].name, config, monitor, engine.model.describe())
+            if waiting := engine.join and engine.join.waiting:
+                notice(f"{waiting:,} predictions were still waiting for a label at the end.")
+        print_summary(config, monitor, self.as_json, seconds)
+
+    def _check(self, config: Config) -> None:
+        if config.labels is None:
+            if self.labels:
+                raise ConfigError("--labels needs labels.wait in the config")
+        elif config.events.time is None:
+            raise ConfigError("labels.wait needs events.time in a replay: a file has no timestamps")
+        elif self.labels and config.events.id is None:
+            raise ConfigError("--labels needs events.id in the config, to match labels to events")
+        elif self.shuffle:
+            raise ConfigError("--shuffle cannot be used with labels.wait, which goes by event time")
+        inputs = [self.config_path, self.file, self.labels]
+        refuse_overwrites([self.predictions, self.report], [*inputs, self.load, self.save])
+        refuse_overwrites([self.save], inputs)  # it may be --load, to update a model
+
+    def _model(self, config: Config) -> Model | None:
+        if self.load is None:
+            return None
+        try:
+            return snapshot.loads(
+                self.load.read_bytes(), config.feature_schema, config.model_settings
+            )
+        except FormatError as error:
+            raise FormatError(f"{self.load}: {error}") from None
+
+    def _outcomes(self, config: Config, engine: Engine) -> Iterator[Outcome]:
+        deserializer = JsonDeserializer(config.event_fields)
+        rejects = Rejects(list(filter(None, [self.file, self.labels])), notice)
+        for rows in showing_progress(self._rows(config, deserializer), "Replaying"):
+            rejects.count(rows)
+            batch = deserializer.deserialize(rows.records())
+            while batch:
+                outcome = engine.process(batch)
+                worded = rejects.add(rows, outcome.batch.rejections, len(rows.values) - len(batch))
+                yield replace(outcome, batch=replace(outcome.batch, rejections=worded))
+                batch = batch.after(len(outcome.batch))
+        yield from engine.finish()
+        rejects.finish()
+
+    def _rows(self, config: Config, deserializer: Deserializer) -> Iterator[FileRows]:
+        fields, need_label = config.event_fields, not (self.load or self.labels)
+        late = config.labels is not None
+        rows = in_file_order(read_events(self.file, fields, self.columns, need_label, late))
+        if self.labels:  # read first, because it is the shorter wait for a fault in its header
+            rows = chain(in_file_order(read_labels(self.labels, fields), file=1), rows)
+        if not (self.shuffle or late):
+            return rows
+        rows = showing_progress(rows, "Reading")
+        return shuffled(rows) if self.shuffle else by_time(rows, deserializer)

@@ -1,0 +1,1 @@
+"""Events in columns, and what every other package needs to compare, store and compile them."""

@@ -1,0 +1,81 @@
+"""How Numba is used. No other module imports it, since some of this rests on its private parts.
+
+tests/columns/test_jit.py fails if a release of Numba changes one of them.
+"""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from stream_nb import __version__
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# For code that allocates nothing, and so needs no reference counts, which are slow.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+
+
+def compiled(function: F, **options: Any) -> F:
+    """Compile on first use, and keep the result on disk where there is a place for it.
+
+    Numba would reuse its cache after a change to a callee in another file, and run old code on new
+    state. So the cache is tied to the release, and to every file in the function's folder.
+    """
+    dispatcher: Any = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher.enable_caching()
+        folder = Path(function.__code__.co_filename).parent
+        dispatcher._cache._cache_file._source_stamp = _fingerprint(folder)
+    return cast(F, dispatcher)
+
+
+def inlined(function: F) -> F:
+    """Compile a small function into each of its compiled callers."""
+    return cast(F, numba.njit(inline="always")(function))
+
+
+def entry(function: F) -> F:
+    """Like `compiled`, for a function that allocates nothing."""
+    return compiled(function, **_OPTIONS)
+
+
+def step(function: F) -> F:
+    """Like `entry`, for a function that only compiled code calls."""
+    return cast(F, numba.njit(forceinline=True, **_INNER)(function))
+
+
+def reduction(function: F) -> F:
+    """Like `step`, for a sum whose terms may be added in SIMD lanes."""
+    return cast(F, numba.njit(fastmath={"reassoc"}, **_INNER)(function))
+
+
+def pinned(function: F) -> F:
+    """Call an entry without Numba's look at the arguments' types, which takes 12 us for a `State`.
+
+    Every call must pass the same types as the first: nothing checks them.
+    """
+    found: list[Any] = []
+
+    def call(*arguments: Any) -> Any:
+        if not found:
+            found.append(cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
+        return found[0](*arguments)
+
+    return cast(F, call)
+
+
+def is_cached(function: Any) -> bool:
+    index = getattr(function._cache, "_cache_file", None)
+    return bool(function.signatures or (index and index._load_index()))
+
+
+@cache
+def _fingerprint(folder: Path) -> bytes:
+    sources = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
+    return hashlib.sha256(b"\0".join([__version__.encode(), *sources])).digest()

@@ -1,0 +1,114 @@
+"""Rows as bytes, in the two released layouts, and the one checked way back to `Rows`.
+
+The model log packs whole columns, which is quickest. A waiting prediction is fetched and erased
+by itself, so each of those rows is packed to stand alone.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_nb.columns.rows import MISSING, Codes, Examples, Floats, Rows, Schema, compact
+from stream_nb.columns.values import too_large
+from stream_nb.errors import FormatError
+
+_encode = msgspec.msgpack.Encoder().encode
+_ARRAY = b"\xdd"  # MessagePack's header of an array, before its 32-bit length
+
+
+class _PackedColumns(msgspec.Struct):
+    count: int
+    numbers: memoryview  # little-endian doubles
+    codes: memoryview  # the narrowest signed integer that can index `values`
+    values: list[str]
+    texts: list[str]
+    labels: memoryview  # likewise for `names`
+    names: list[str]
+
+
+def pack_columns(examples: Examples) -> bytes:
+    rows = examples.rows
+    codes, values = compact(rows.codes, rows.values)  # unused names may be unlabelled events' data
+    packed = _PackedColumns(
+        len(examples),
+        rows.numbers.astype("<f8", copy=False).ravel().data,
+        codes.astype(_code_type(values)).ravel().data,
+        values,
+        rows.texts.ravel().tolist(),
+        examples.labels.astype(_code_type(examples.names)).data,
+        examples.names,
+    )
+    return _encode(packed)
+
+
+def unpack_columns(data: bytes, stored: Schema, schema: Schema) -> Examples:
+    with _refusing_damage():
+        packed = msgspec.msgpack.decode(data, type=_PackedColumns)
+        labels = _checked(np.frombuffer(packed.labels, _code_type(packed.names)), packed.names)
+        numbers = np.frombuffer(packed.numbers, "<f8")
+        codes = np.frombuffer(packed.codes, _code_type(packed.values))
+        rows = _rows(len(labels), numbers, codes, packed.values, packed.texts, stored)
+    return Examples(rows.conform(stored, schema), labels, packed.names)
+
+
+def pack_rows(rows: Rows, extra: Floats) -> list[bytes]:
+    """Each is an array: the numbers and `extra` as doubles, then the other features as text."""
+    doubles = np.ascontiguousarray(np.column_stack([rows.numbers, extra]), "<f8")
+    fixed = doubles.view(f"V{8 * doubles.shape[1]}").ravel().tolist()
+    categories = np.array([*rows.values, ""], object)[rows.codes.T].tolist()
+    return list(map(_encode, zip(fixed, *categories, *rows.texts.T.tolist(), strict=True)))
+
+
+def unpack_rows(packed: Sequence[bytes], stored: Schema, schema: Schema) -> tuple[Rows, Floats]:
+    n, first_text = len(packed), 1 + len(stored.discrete)
+    width = first_text + len(stored.text)
+    header = len(_encode([None] * width)) - width  # without it, the rows make one flat array
+    flat = [_ARRAY, (n * width).to_bytes(4), *[row[header:] for row in packed]]
+    with _refusing_damage():
+        items = msgspec.msgpack.decode(b"".join(flat))
+        doubles = np.frombuffer(b"".join(items[::width]), "<f8").reshape(n, -1)
+        numbers, extra = np.hsplit(doubles, [len(stored.numeric)])
+        values: dict[str, int] = defaultdict(count().__next__, {"": MISSING})
+        codes = [
+            np.fromiter(map(values.__getitem__, items[c::width]), np.int32)
+            for c in range(1, first_text)
+        ]
+        texts = np.array([items[c::width] for c in range(first_text, width)], object).T
+        rows = _rows(n, numbers, np.array(codes).T, list(values)[1:], texts, stored)
+    return rows.conform(stored, schema), extra
+
+
+def _rows(
+    n: int, numbers: Floats, codes: Any, values: list[str], texts: Any, schema: Schema
+) -> Rows:
+    if too_large(numbers).any():
+        raise ValueError("a number is out of range")
+    return Rows(
+        np.array(numbers, np.float64, order="C").reshape(n, len(schema.numeric)),
+        _checked(codes, values).reshape(n, len(schema.discrete)),
+        values,
+        np.array(texts, object, order="C").reshape(n, len(schema.text)),
+    )
+
+
+def _checked(codes: Any, names: list[str]) -> Codes:
+    if codes.size and not MISSING <= codes.min() <= codes.max() < len(names):
+        raise ValueError("a code has no name")
+    return np.array(codes, np.int32, order="C")
+
+
+def _code_type(names: list[str]) -> str:
+    return "<i1" if len(names) <= 1 << 7 else "<i2" if len(names) <= 1 << 15 else "<i4"
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.DecodeError, ValueError, TypeError) as error:
+        raise FormatError(f"stored examples are damaged: {error}") from None

@@ -1,0 +1,121 @@
+"""Feature values in columns: the one form in which the model sees data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["numeric", "categorical", "binary", "text"]
+Floats = NDArray[np.float64]
+Codes = NDArray[np.int32]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
+
+MISSING = -1
+
+
+class Schema:
+    """The features by name, and the column that each one takes in `Rows`."""
+
+    def __init__(self, kinds: Mapping[str, Kind]) -> None:
+        self.kinds = dict(kinds)
+        self.numeric = self._of("numeric")
+        self.discrete = self._of("categorical", "binary")
+        self.text = self._of("text")
+        self.names = self.numeric + self.discrete + self.text
+
+    def _of(self, *kinds: Kind) -> tuple[str, ...]:
+        return tuple(name for name, kind in self.kinds.items() if kind in kinds)
+
+
+@dataclass(slots=True)
+class Rows:
+    """n rows of features. The arrays are C-contiguous and writable."""
+
+    numbers: Floats  # (n, numeric features); NaN is missing
+    codes: Codes  # (n, discrete features); an index into `values`, or MISSING
+    values: list[str]  # folded names, TRUE or FALSE for a binary feature; may repeat or be unused
+    texts: NDArray[np.object_]  # (n, text features) of str; "" is missing
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @classmethod
+    def blank(cls, schema: Schema, n: int) -> Rows:
+        """Rows in which every feature is missing."""
+        return cls(
+            np.full((n, len(schema.numeric)), np.nan),
+            np.full((n, len(schema.discrete)), MISSING, np.int32),
+            [],
+            np.full((n, len(schema.text)), "", object),
+        )
+
+    def take(self, index: Ints) -> Rows:
+        numbers, codes = self.numbers.take(index, 0), self.codes.take(index, 0)
+        return Rows(numbers, codes, self.values, self.texts.take(index, 0))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Rows]) -> Rows:
+        if len(parts) == 1:
+            return parts[0]
+        codes, values = concat_coded([(part.codes, part.values) for part in parts])
+        numbers = np.concatenate([part.numbers for part in parts])
+        return cls(numbers, codes, values, np.concatenate([part.texts for part in parts]))
+
+    def conform(self, old: Schema, new: Schema) -> Rows:
+        """Match features by name and kind. Those that `old` lacks are missing."""
+        if old.kinds == new.kinds and old.names == new.names:
+            return self
+        rows = Rows.blank(new, len(self))
+        rows.values = self.values
+        for source, source_names, target, target_names in (
+            (self.numbers, old.numeric, rows.numbers, new.numeric),
+            (self.codes, old.discrete, rows.codes, new.discrete),
+            (self.texts, old.text, rows.texts, new.text),
+        ):
+            for column, name in enumerate(target_names):
+                if old.kinds.get(name) == new.kinds[name]:
+                    target[:, column] = source[:, source_names.index(name)]
+        return rows
+
+
+@dataclass(slots=True)
+class Examples:
+    """Rows, each with or without a label."""
+
+    rows: Rows
+    labels: Codes  # (n,); an index into `names`, or MISSING
+    names: list[str]  # class names as spelled; may repeat, fold alike or be unused
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, index: Ints) -> Examples:
+        return Examples(self.rows.take(index), self.labels[index], self.names)
+
+
+def recode(codes: Codes, table: Sequence[int] | Codes) -> Codes:
+    """Send each code through `table`. MISSING stays MISSING."""
+    return np.append(np.asarray(table, np.int32), np.int32(MISSING)).take(codes)
+
+
+def compact(codes: Codes, names: list[str]) -> tuple[Codes, list[str]]:
+    """Drop the names that no code uses."""
+    used = np.zeros(len(names) + 1, np.bool_)
+    used[codes] = True
+    kept = [names[code] for code in np.flatnonzero(used[:-1]).tolist()]
+    return recode(codes, np.cumsum(used[:-1], dtype=np.int32) - 1), kept
+
+
+def concat_coded(parts: Sequence[tuple[Codes, list[str]]]) -> tuple[Codes, list[str]]:
+    merged: dict[str, int] = {}
+    codes = [
+        recode(part, [merged.setdefault(name, len(merged)) for name in names])
+        for part, names in parts
+    ]
+    return np.concatenate(codes), list(merged)

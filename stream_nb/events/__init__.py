@@ -1,1 +1,0 @@
-"""JSON records and file rows become columnar batches; predictions become JSON."""

@@ -1,0 +1,1 @@
+"""Records and files become columns; predictions become bytes."""

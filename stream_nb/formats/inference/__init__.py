@@ -1,0 +1,1 @@
+"""What `init` does: a sample of a file becomes a config."""

@@ -1,0 +1,1 @@
+"""The deserializer for events in JSON."""

@@ -1,0 +1,119 @@
+"""The records inside a Kafka record batch of format 2, read and written many at a time.
+
+A record is a run of zigzag varints and bytes: its length, an attributes byte, the differences of
+its timestamp and offset from the batch's, the key, the value, and the headers. A key or value is
+its length, or -1 for none, and then its bytes.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from stream_nb.columns.jit import compiled, inlined
+from stream_nb.columns.rows import Bytes, Ints
+from stream_nb.kafka.protocols import Blobs
+
+OVERHEAD = 21  # the most that a record adds to its key and value
+
+
+def read(data: bytes, count: int) -> tuple[Ints, Ints, Blobs, Blobs]:
+    """The differences of timestamp and offset, the keys and the values. Headers are skipped."""
+    found = np.empty((6, min(count, len(data))), np.int64)
+    if _scan(np.frombuffer(data, np.uint8), found) != len(data):
+        raise ValueError("a record batch is damaged")
+    keys, values = (
+        [None if end < start else data[start:end] for start, end in zip(*spans, strict=True)]
+        for spans in (found[2:4].tolist(), found[4:].tolist())
+    )
+    return found[0], found[1], keys, values
+
+
+def write(keys: Blobs, values: Blobs, first_offset: int) -> memoryview:
+    """Records with the batch's timestamp, and with offsets that count up from `first_offset`."""
+    (key_bytes, key_sizes), (value_bytes, value_sizes) = _joined(keys), _joined(values)
+    out = np.empty(len(key_bytes) + len(value_bytes) + OVERHEAD * len(keys), np.uint8)
+    return out[: _fill(key_bytes, key_sizes, value_bytes, value_sizes, first_offset, out)].data
+
+
+def sizes(fields: Blobs) -> Ints:
+    """-1 for none."""
+    if all(fields):
+        return np.fromiter(map(len, fields), np.int64, len(fields))  # type: ignore[arg-type]
+    return np.array([-1 if field is None else len(field) for field in fields], np.int64)
+
+
+def _joined(fields: Blobs) -> tuple[Bytes, Ints]:
+    return np.frombuffer(b"".join(filter(None, fields)), np.uint8), sizes(fields)
+
+
+@partial(compiled, boundscheck=True)
+def _scan(data: Bytes, found: Ints) -> int:
+    at = 0
+    for record in range(found.shape[1]):
+        length, at = _get(data, at)
+        end = at + length
+        found[0, record], at = _get(data, at + 1)
+        found[1, record], at = _get(data, at)
+        for row in (2, 4):
+            size, at = _get(data, at)
+            found[row, record], found[row + 1, record] = at, at + size
+            at += max(size, 0)
+        if at >= end:
+            return -1
+        at = end
+    return at
+
+
+@compiled
+def _fill(
+    keys: Bytes, key_sizes: Ints, values: Bytes, value_sizes: Ints, offset: int, out: Bytes
+) -> int:
+    at = key_at = value_at = 0
+    for record in range(len(key_sizes)):
+        key, value = key_sizes[record], value_sizes[record]
+        length = 3 + _width(offset + record) + _width(key) + _width(value)
+        at = _put(out, at, length + max(key, 0) + max(value, 0))
+        out[at] = out[at + 1] = 0  # the attributes and the timestamp
+        at = _put(out, at + 2, offset + record)
+        at, key_at = _put_field(out, at, keys, key_at, key)
+        at, value_at = _put_field(out, at, values, value_at, value)
+        out[at] = 0  # no headers
+        at += 1
+    return at
+
+
+@inlined
+def _get(data: Bytes, at: int) -> tuple[int, int]:
+    zigzag = shift = 0
+    while True:
+        byte = np.int64(data[at])
+        zigzag |= (byte & 0x7F) << shift  # type: ignore[assignment]
+        at, shift = at + 1, shift + 7
+        if byte < 0x80:
+            return (zigzag >> 1) ^ -(zigzag & 1), at
+
+
+@compiled
+def _put(out: Bytes, at: int, number: int) -> int:
+    zigzag = (number << 1) ^ (number >> 63)
+    while zigzag >= 0x80:
+        out[at] = zigzag & 0x7F | 0x80
+        at, zigzag = at + 1, zigzag >> 7
+    out[at] = zigzag
+    return at + 1
+
+
+@compiled
+def _put_field(out: Bytes, at: int, source: Bytes, start: int, size: int) -> tuple[int, int]:
+    at = _put(out, at, size)
+    for i in range(size):
+        out[np.uint64(at + i)] = source[np.uint64(start + i)]
+    return at + max(size, 0), start + max(size, 0)
+
+
+@compiled
+def _width(number: int) -> int:
+    width = 1
+    while number >= 1 << (7 * width - 1):
+        width += 1
+    return width

@@ -1,0 +1,174 @@
+"""All that the service asks of a Kafka client.
+
+Group membership is apart from reading. One `Consumer` therefore serves every topic, a rebalance can
+only be noticed between transactions, and not polling is all it takes to slow down.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from stream_nb.errors import StreamNBError
+
+CALL_SECONDS = 10.0  # the longest wait for the broker's answer
+TRANSACTION_SECONDS = 10.0  # then the broker aborts it
+STABLE_SECONDS = 30.0  # outlasts a dead replica's open transaction and the broker's sweep for it
+POLL_RECORDS = 4_000  # the most in one poll
+ANY = -1  # in place of a partition
+
+
+class KafkaFailure(StreamNBError):
+    """Something that may pass. The service starts over from what is committed."""
+
+
+class Refused(StreamNBError):
+    """The broker said no, and would again: a missing ACL, or a record over a topic's limit."""
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}:{self.number}"
+
+
+Offsets = dict[Partition, int]
+Blobs = Sequence[bytes | None]
+Headers = Sequence[list[tuple[str, bytes]]]  # for each record
+
+
+FieldReader = Callable[[Sequence[Any]], Iterator[Any]]
+
+
+class MessageFields(NamedTuple):
+    """How to read one field from each of a client's messages."""
+
+    keys: FieldReader
+    values: FieldReader
+    timestamps: FieldReader
+    topics: FieldReader
+    numbers: FieldReader
+    offsets: FieldReader
+
+
+@dataclass(slots=True)
+class Messages:
+    """Polled messages. A field costs time to read, so each is read only on demand."""
+
+    messages: Sequence[Any]
+    fields: MessageFields
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    def after(self, count: int) -> "Messages":
+        return Messages(self.messages[count:], self.fields)
+
+    def take(self, positions: Iterable[int]) -> "Messages":
+        return Messages([self.messages[at] for at in positions], self.fields)
+
+    def keys(self) -> list[bytes | None]:
+        return list(self.fields.keys(self.messages))
+
+    def values(self) -> list[bytes | None]:
+        return list(self.fields.values(self.messages))
+
+    def timestamps(self) -> list[int]:
+        return list(self.fields.timestamps(self.messages))
+
+    def numbers(self) -> list[int]:
+        """Each message's partition number."""
+        return list(self.fields.numbers(self.messages))
+
+    def offsets(self) -> list[int]:
+        return list(self.fields.offsets(self.messages))
+
+    def places(self) -> list[tuple[Partition, int]]:
+        """Each message's partition and offset."""
+        partitions = map(Partition, self.fields.topics(self.messages), self.numbers())
+        return list(zip(partitions, self.offsets(), strict=True))
+
+
+class Closable(Protocol):
+    def close(self) -> None:
+        """Never raises, and soon gives up on a broker that is away."""
+
+
+class Consumer(Closable, Protocol):
+    """Reads committed records from given offsets. It never skips: a deleted offset is a failure."""
+
+    def assign(self, offsets: Offsets) -> None: ...
+
+    def poll(self, seconds: float) -> Messages:
+        """Return what is at hand, waiting only if nothing is."""
+
+    def positions(self) -> Offsets:
+        """The next offset of each partition, past any transaction markers."""
+
+
+class Assignment(NamedTuple):
+    partitions: frozenset[Partition]
+    membership: Any  # the group generation that granted them; the broker fences any older one
+
+
+class GroupMember(Closable, Protocol):
+    """Membership of a consumer group, with the range assignor."""
+
+    def poll(self, seconds: float) -> Assignment | None:
+        """None while the group rebalances, and a new object afterwards."""
+
+    def committed(self, partitions: Collection[Partition]) -> Offsets:
+        """Waits until no open transaction holds offsets for them. Leaves out those with none."""
+
+
+class Producer(Closable, Protocol):
+    """After any failure it is of no more use: close it and make another."""
+
+    def begin(self) -> None: ...
+
+    def send(
+        self, topic: str, keys: Blobs, values: Blobs, partition: int = ANY, headers: Headers = ()
+    ) -> None:
+        """Without `partition`, keys are placed as Java's client places them."""
+
+    def flush(self) -> None:
+        """Wait until every record is delivered."""
+
+    def send_offsets(self, offsets: Offsets, assignment: Assignment) -> None: ...
+
+    def commit(self) -> None: ...
+
+
+class Admin(Closable, Protocol):
+    def partition_counts(self) -> dict[str, int]:
+        """Of every topic that we may see."""
+
+    def create_topic(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
+        """With the broker's default replication. A topic that exists is left as it is."""
+
+    def topic_settings(self, topic: str) -> dict[str, str]: ...
+
+    def first_offsets(self, partitions: Collection[Partition]) -> Offsets: ...
+
+    def end_offsets(self, partitions: Collection[Partition], stable: bool = False) -> Offsets:
+        """Past the records of open transactions, or with `stable` before the first of them.
+
+        Like `first_offsets`, it answers for every partition or fails.
+        """
+
+    def offsets_at(self, partitions: Collection[Partition], milliseconds: int) -> Offsets:
+        """The first record at or after that time. Leaves out partitions that have none."""
+
+    def trim(self, partition: Partition, offset: int) -> None: ...
+
+
+class Client(Protocol):
+    def admin(self) -> Admin: ...
+
+    def consumer(self) -> Consumer: ...
+
+    def group(self, name: str, topics: Sequence[str]) -> GroupMember: ...
+
+    def producer(self, transactional_id: str | None) -> Producer:
+        """A new producer ends any open transaction under the same id. None: no transactions."""

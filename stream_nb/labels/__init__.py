@@ -1,0 +1,1 @@
+"""When each example is learned: at once, after a fixed delay, or when a late label is joined."""

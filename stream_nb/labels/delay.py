@@ -1,0 +1,76 @@
+"""Labels that come with their events. They are learned at once, or some events late."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_nb.columns.batch import Batch, Events
+from stream_nb.columns.rows import MISSING, Examples, Ints, concat_coded
+from stream_nb.labels.due import DueExamples
+from stream_nb.model.scores import Predictions
+
+_RELEASED_AT_ONCE = 8_192
+
+
+class _Held(NamedTuple):
+    due: Ints  # the number of the event after which each one is learned
+    examples: Examples
+    predictions: Predictions
+
+    def take(self, index: Ints) -> "_Held":
+        return _Held(self.due[index], self.examples.take(index), self.predictions.take(index))
+
+
+class Delay:
+    """The label of event i is learned just after event i + `events` is scored."""
+
+    def __init__(self, events: int) -> None:
+        self._delay, self._seen, self._finished = events, 0, False
+        self._held: deque[_Held] = deque()
+        self.classes: list[str] = []
+
+    @property
+    def busy(self) -> bool:
+        return self._finished and bool(self._held)
+
+    def screen(self, batch: Batch) -> Batch:
+        detail = "the event has a label but no features; set labels.wait to join such labels by id"
+        return batch.reject(~batch.events.has_features, "label_without_features", detail)
+
+    def due(self, batch: Batch) -> DueExamples:
+        events, examples = batch.events, batch.events.examples
+        own = np.flatnonzero(examples.labels[: max(len(events) - self._delay, 0)] != MISSING)
+        end = self._held[0].due[0] + _RELEASED_AT_ONCE if self.busy else self._seen + len(events)
+        held = self._release(end)
+        due = np.concatenate([*(part.due - self._seen for part in held), own + self._delay])
+        after = np.full(len(due), -1) if self._finished else events.positions[due]
+        sources = np.concatenate([len(events) + np.arange(len(due) - len(own)), own])
+        labelled = [(part.examples.labels, part.examples.names) for part in held]
+        labels, names = concat_coded([*labelled, (examples.labels[own], examples.names)])
+        earlier = [(part.examples.rows, part.predictions) for part in held]
+        return DueExamples(len(batch), after, sources, labels, names, earlier)
+
+    def keep(self, events: Events, predictions: Predictions) -> None:
+        index = np.flatnonzero(events.examples.labels != MISSING)
+        index = index[index + self._delay >= len(events)]
+        if len(index):
+            due = np.arange(len(events)) + self._seen + self._delay
+            self._held.append(_Held(due, events.examples, predictions).take(index))
+        self._seen += len(events)
+
+    def finish(self) -> None:
+        self._finished = True
+
+    def close(self) -> None:
+        self._held.clear()
+
+    def _release(self, end: int) -> list[_Held]:
+        released = []
+        while self._held and self._held[0].due[0] < end:
+            part = self._held.popleft()
+            ready = part.due < end
+            released.append(part.take(np.flatnonzero(ready)))
+            if not ready.all():
+                self._held.appendleft(part.take(np.flatnonzero(~ready)))
+        return released

@@ -1,0 +1,1 @@
+"""Predictions wait here for labels that arrive later."""

@@ -1,0 +1,83 @@
+"""The loop: read a row, score it, learn it."""
+
+from stream_nb.columns.jit import entry
+from stream_nb.model.kernel import evidence, learning, predicting, reading, textbook, training
+from stream_nb.model.kernel.arithmetic import wide
+from stream_nb.model.kernel.state import LONG, SHORT, Inputs, Outputs, State
+
+MAX_UNIT = 1e30
+MAX_SKIPPED = 256
+
+
+@entry
+def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
+    """Work from row `start` until the end, or until maintenance is due. Returns the next row.
+
+    The steps are called from here directly, since each level of nesting is compiled anew.
+    """
+    spec, tally, moments, tables, weights, buffer, pairs, row = state
+    now = tally.scalars[0]
+    for i in range(start, len(batch.labels)):
+        label, place, known = wide(batch.labels[i]), batch.places[i], now["known"]
+        if label < 0 and place < 0:
+            continue
+
+        reading.read_values(spec, batch, i, row)
+        reading.look_up(spec, tables, pairs, row)
+        if spec.texts:
+            reading.read_words(spec, tables, batch, i, row)
+            if label >= 0 and not reading.words_fit(tables, row):
+                now["halted"] = True
+                return i
+            now["stamp"] += 1
+            if spec.adaptive:
+                evidence.drop_repeats(tally, tables, row)
+
+        sampled = label >= 0 and (now["version"] < 512 or now["version"] % 32 == 0)
+        explained = place >= 0 and outputs.sources.shape[1] > 0
+        if known > 1 and (spec.adaptive or place >= 0 or sampled):
+            if spec.adaptive:
+                nothing = (wide(-1), 0.0, 0.0)
+                evidence.score(tally, moments, tables, weights, row, len(pairs.born), nothing)
+            else:
+                textbook.score(spec, tally, moments, tables, row)
+            predicting.softmax(row, known)
+            predicted = predicting.decide(spec, row, known)
+            if place >= 0:
+                outputs.predicted[place] = predicted
+                for k in range(known):
+                    outputs.probabilities[place, k] = row.probabilities[k]
+            if sampled or explained:
+                rival = predicting.best_class(row, known, predicted)
+                predicting.split_odds(spec, weights, row, predicted, rival)
+                if sampled:
+                    predicting.note_influence(tally, row)
+                if explained:
+                    predicting.merge_twins(pairs.features, row)
+                    predicting.explain(spec, tally, tables, row, outputs, place, predicted, rival)
+        if place >= 0:
+            outputs.known[place], outputs.versions[place] = known, now["version"]
+        if label < 0:
+            continue
+
+        burst, due = spec.adaptive and training.in_burst(tally, label), False
+        if burst:
+            now["skipped"] += 1
+            due = now["skipped"] >= MAX_SKIPPED or now["run_length"] >= now["refit_at"]
+        elif spec.adaptive and known > max(label, 1):
+            training.step_weights(tally, weights, row, label)
+            learning.forget_if_loss_jumps(tally, row.probabilities[label])
+        long, short = tally.unit[LONG], 0.0 if burst else tally.unit[SHORT]
+        if spec.adaptive:
+            learning.clip_outliers(tally, moments, row, burst)
+            learning.keep(tally, buffer, row, label, long, short)
+            due |= now["version"] + 1 >= now["review_at"]
+        for own in (wide(0), label + 1):
+            learning.add_numbers(moments, row, own, long, short)
+        due |= learning.add_keys(spec, tables, batch, i, row, long, short)
+        due |= learning.add_words(spec, tables, batch, i, row, long, short)
+        learning.advance(spec, tally, label, long, short)
+        if due or max(tally.unit[LONG], tally.unit[SHORT]) > MAX_UNIT:
+            now["halted"] = True
+            return i + 1
+    return len(batch.labels)

@@ -1,0 +1,85 @@
+"""Drift and missing values in each feature. Neither needs labels."""
+
+import numpy as np
+
+from stream_nb.columns.jit import compiled
+from stream_nb.columns.rows import MISSING, Codes, Floats, Ints, Rows, Schema
+from stream_nb.monitoring.bins import BINS, MISSING_KEY, Bins, keys_of
+from stream_nb.monitoring.shift import BLOCK, FIRST_BLOCKS, Shift
+from stream_nb.monitoring.texts import sample
+
+THRESHOLD = 0.15  # a Gaussian whose mean moves by 0.43 standard deviations
+
+
+class FeatureDrift:
+    """Keeps the last few blocks of values, so that new bins can be fitted without a blind spell."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.names = schema.names
+        self._numeric, self._discrete = len(schema.numeric), len(schema.discrete)
+        # A text has two columns: its length among the numbers, and a word among the keys.
+        places = {name: place for place, name in enumerate(self.names)}
+        numbers, keyed = schema.numeric + schema.text, schema.discrete + schema.text
+        self.shift = Shift([places[name] for name in numbers + keyed], BINS, THRESHOLD)
+        self.missing = np.zeros(len(self.names), np.int64)
+        self._bins = Bins(len(numbers), len(keyed))
+        self._numbers = np.zeros((FIRST_BLOCKS * BLOCK, len(numbers)))
+        self._keys = np.zeros((FIRST_BLOCKS * BLOCK, len(keyed)), np.int32)
+        self._counts = np.zeros((len(numbers + keyed), BINS))
+        self._seen = 0
+
+    @staticmethod
+    def keys(rows: Rows) -> Codes:
+        """The key of each of a batch's codes. MISSING indexes the last."""
+        return np.array([*keys_of(rows.values), MISSING_KEY], np.int32)
+
+    def add(self, rows: Rows, keys: Codes, start: int, stop: int) -> None:
+        """Keep some rows, which must not cross the end of a block."""
+        at = self._seen % len(self._keys)
+        kept = self._numbers[at:], self._keys[at:], self.missing
+        _keep(rows.numbers[start:stop], rows.codes[start:stop], keys, kept)
+        for column in range(rows.texts.shape[1]):
+            texts = rows.texts[start:stop, column].tolist()
+            lengths, words = sample(texts, self._seen)
+            self._numbers[at : at + len(texts), self._numeric + column] = lengths
+            self._keys[at : at + len(texts), self._discrete + column] = words
+            self.missing[self._numeric + self._discrete + column] += texts.count("")
+        self._seen += stop - start
+
+    def close_block(self, event: int) -> None:
+        if self._seen < FIRST_BLOCKS * BLOCK:
+            return
+        if self._seen == FIRST_BLOCKS * BLOCK:
+            self._refit(list(range(len(self._counts))), ages=(2, 1))
+        self._bins.count(*self._block(0), self._counts)
+        if settled := self.shift.push(self._counts, event):
+            self._refit(settled, ages=(1, 0))
+
+    def _refit(self, columns: list[int], ages: tuple[int, int]) -> None:
+        """Fit bins on the oldest block, and count the blocks that `shift` takes as recent anew."""
+        for column in columns:
+            self._bins.fit(column, *self._block(FIRST_BLOCKS - 1))
+        for place, age in enumerate(ages, 1):
+            counts = np.zeros_like(self._counts)
+            self._bins.count(*self._block(age), counts)
+            self.shift.blocks[place, columns] = counts[columns]
+
+    def _block(self, age: int) -> tuple[Floats, Codes]:
+        at = (self._seen - (age + 1) * BLOCK) % len(self._keys)
+        return self._numbers[at : at + BLOCK], self._keys[at : at + BLOCK]
+
+
+@compiled
+def _keep(numbers: Floats, codes: Codes, keys: Codes, kept: tuple[Floats, Codes, Ints]) -> None:
+    (kept_numbers, kept_keys, missing), numeric = kept, numbers.shape[1]
+    for row in range(len(numbers)):
+        for column in range(numeric):
+            value = numbers[row, column]
+            kept_numbers[row, column] = value
+            if np.isnan(value):
+                missing[column] += 1
+        for column in range(codes.shape[1]):
+            code = codes[row, column]
+            kept_keys[row, column] = keys[code]
+            if code == MISSING:
+                missing[numeric + column] += 1

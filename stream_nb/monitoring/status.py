@@ -1,0 +1,40 @@
+"""What a running service knows about itself, beyond the outcomes of its batches.
+
+The loop replaces it whole, so another thread sees one consistent moment, of committed work.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stream_nb.model.feature_summary import FeatureSummary
+
+ServiceState = Literal["connecting", "restoring", "running", "stopping"]
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    version: int = 0
+    last_learned: float | None = None  # epoch seconds
+    reloads: int = 0  # from its log, the first load included
+    foreign_examples: int = 0  # learned from other replicas
+    vocabulary: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # held, evicted
+    features: tuple[FeatureSummary, ...] = ()
+
+
+@dataclass(frozen=True)
+class Status:
+    state: ServiceState = "connecting"
+    model: ModelStatus = ModelStatus()
+    last_commit: float | None = None  # epoch seconds
+    commits: int = 0
+    partitions: int = 0  # assigned to this replica
+    lag: int = 0  # unread records in those partitions
+    expired_records: int = 0  # deleted from an input topic before they were read
+    waiting: int = 0  # predictions that wait for a label
+    label_clock_lag: float | None = None  # seconds by which labels trail events
+    misaligned: bool = False  # events and labels are not partitioned alike
+
+    @property
+    def ready(self) -> bool:
+        return self.state == "running"

@@ -1,0 +1,1 @@
+"""The engine as a Kafka service, with all its state in the transaction."""

@@ -1,0 +1,111 @@
+"""The input partitions that this replica owns, and how far it has come in each."""
+
+import logging
+from collections.abc import Sequence
+from datetime import datetime
+
+from stream_nb.columns.batch import Batch, Fields
+from stream_nb.config import Config
+from stream_nb.errors import StreamNBError
+from stream_nb.formats.deserializer import Deserializer, Records
+from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+from stream_nb.kafka.protocols import POLL_RECORDS, Admin, Consumer, Messages, Offsets, Partition
+from stream_nb.kafka.topics import partitions_of
+
+log = logging.getLogger(__name__)
+
+
+def input_width(admin: Admin, config: Config) -> int:
+    """The input's partition count, once its topics have been checked."""
+    counts = admin.partition_counts()
+    for topic in config.input_topics:
+        if topic not in counts:
+            raise StreamNBError(
+                f"the input topic {topic} does not exist, or no ACL lets us describe it. "
+                "Create it (`stream-nb send` does), or correct kafka.input_topics."
+            )
+    widths = {topic: counts[topic] for topic in config.input_topics}
+    if config.labels and len(set(widths.values())) > 1:
+        listed = ", ".join(f"{topic} has {count}" for topic, count in widths.items())
+        raise StreamNBError(f"with labels.wait, input topics need equal partition counts: {listed}")
+    return max(widths.values())
+
+
+def new_group_offsets(admin: Admin, config: Config) -> Offsets:
+    """Where `kafka.start` points now. A partition that is left out begins at its oldest record."""
+    start = config.kafka.start
+    if start == "earliest":
+        return {}
+    partitions = partitions_of(admin.partition_counts(), config.input_topics)
+    ends = admin.end_offsets(partitions, stable=True)
+    if isinstance(start, datetime):
+        return ends | admin.offsets_at(partitions, max(0, int(start.timestamp() * 1000)))
+    return ends
+
+
+def starting_offsets(
+    admin: Admin, partitions: Sequence[Partition], wanted: Offsets
+) -> tuple[Offsets, int]:
+    """The offsets to read from, and how many records expired before they could be read."""
+    firsts, ends = admin.first_offsets(partitions), admin.end_offsets(partitions)
+    starts, expired = {}, 0
+    for partition in partitions:
+        first = firsts[partition]
+        offset = wanted.get(partition, first)
+        if offset < first:
+            log.warning(
+                "%d records of %s expired before they were read; going on from the oldest",
+                first - offset,
+                partition,
+            )
+            expired += first - offset
+        elif offset > ends[partition]:
+            log.warning("%s ends before our offset, as if made anew; reading it whole", partition)
+            offset = first
+        starts[partition] = max(offset, first)
+    return starts, expired
+
+
+class MessageDeserializer:
+    def __init__(self, fields: Fields) -> None:
+        self.format: Deserializer = JsonDeserializer(fields)
+        self._needs_timestamps = fields.time is None
+
+    def deserialize(self, messages: Messages) -> Batch:
+        def place(at: int) -> str:
+            return "{}:{}".format(*messages.take([at]).places()[0])
+
+        times = messages.timestamps() if self._needs_timestamps else None
+        records = Records(messages.values(), place, messages.keys(), times, messages.numbers())
+        return self.format.deserialize(records)
+
+
+class InputQueue:
+    """The engine may take only the first part of a batch. The rest is offered again."""
+
+    def __init__(
+        self, consumer: Consumer, deserializer: MessageDeserializer, starts: Offsets
+    ) -> None:
+        self._consumer, self._deserializer = consumer, deserializer
+        self._rest: tuple[Messages, Batch] | None = None
+        self.drained = False  # the last poll left nothing at hand
+        self.positions = self.polled = starts  # of the first record not dealt with; not polled
+        consumer.assign(starts)
+
+    def peek(self, seconds: float) -> tuple[Messages, Batch]:
+        if self._rest is None:
+            messages = self._consumer.poll(seconds)
+            self._rest = messages, self._deserializer.deserialize(messages)
+            self.drained = len(messages) < POLL_RECORDS
+            self.polled = self._consumer.positions()
+        return self._rest
+
+    def take(self, count: int) -> None:
+        assert self._rest is not None
+        messages, batch = self._rest
+        if count < len(messages):
+            self._rest = messages.after(count), batch.after(count)
+            if count:
+                self.positions = self.polled | dict(self._rest[0].places()[::-1])
+        else:
+            self._rest, self.positions = None, self.polled

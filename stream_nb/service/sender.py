@@ -1,0 +1,57 @@
+"""Producing JSON events, keyed by their id."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import closing
+
+from stream_nb.columns.batch import Fields
+from stream_nb.columns.values import spell
+from stream_nb.config import Config
+from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+from stream_nb.kafka.clients import connect
+from stream_nb.kafka.protocols import Producer
+from stream_nb.kafka.topics import ensure_topic, open_admin
+
+_TICK_SECONDS = 0.01
+
+
+def open_producer(config: Config, topic: str) -> Producer:
+    """Creates the topic if it is missing, and with an input topic the others, all equally wide."""
+    client = connect(config.kafka, config.name)
+    with closing(open_admin(client, config.kafka)) as admin:
+        counts = admin.partition_counts()
+        width = max(counts.get(name, 1) for name in config.input_topics)
+        for name in config.input_topics if topic in config.input_topics else [topic]:
+            ensure_topic(admin, name, width)
+    return client.producer(None)
+
+
+class Sender:
+    def __init__(
+        self, id_field: str | None, producer: Producer, topic: str, rate: float | None
+    ) -> None:
+        self._writer, self._topic, self._rate = producer, topic, rate
+        # The id is read alone, so that a fault in another field does not cost an event its key.
+        self._ids = JsonDeserializer(Fields({}, label=id_field)) if id_field else None
+        self._next = 0.0
+        self.sent = 0
+
+    def keys(self, values: Sequence[bytes]) -> list[bytes | None]:
+        ids = self._ids.labels_as_given(values) if self._ids else [None] * len(values)
+        return [
+            None if id is None else (id if type(id) is str else spell(id)).encode() for id in ids
+        ]
+
+    def send(self, values: Sequence[bytes]) -> None:
+        """Returns once the broker has them all."""
+        step = math.ceil(self._rate * _TICK_SECONDS) if self._rate else max(1, len(values))
+        for start in range(0, len(values), step):
+            part = values[start : start + step]
+            if self._rate:
+                now = time.monotonic()
+                time.sleep(max(0, self._next - now))
+                self._next = max(self._next, now - 0.1) + len(part) / self._rate
+            self._writer.send(self._topic, self.keys(part), part)
+            self._writer.flush()
+            self.sent += len(part)

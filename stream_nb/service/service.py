@@ -1,0 +1,200 @@
+"""One replica: its loop, and the one answer to every Kafka failure, which is to connect again."""
+
+import gc
+import logging
+import time
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from threading import Event
+from typing import Any
+from uuid import uuid4
+
+from stream_nb.clock import Clock
+from stream_nb.config import Config
+from stream_nb.engine.engine import Engine
+from stream_nb.engine.outcome import Outcome
+from stream_nb.formats.deserializer import Records
+from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+from stream_nb.kafka.protocols import Assignment, Client, GroupMember, KafkaFailure, Partition
+from stream_nb.kafka.topics import ensure_internal_topic, ensure_topic, open_admin
+from stream_nb.model.model import warm_up as warm_up_model
+from stream_nb.monitoring.monitor import Monitor
+from stream_nb.monitoring.monitor import warm_up as warm_up_monitor
+from stream_nb.monitoring.status import ServiceState, Status
+from stream_nb.service.inputs import (
+    InputQueue,
+    MessageDeserializer,
+    input_width,
+    new_group_offsets,
+    starting_offsets,
+)
+from stream_nb.service.stores import state_stores
+from stream_nb.service.stores.state_store import Connection
+from stream_nb.service.task import IDLE_SECONDS, Task
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 0.5
+_LAG_SECONDS = 1.0
+_PATIENCE_SECONDS = 1.0  # a store that catches up for longer makes the replica unready
+_WARNING_SECONDS = 60.0
+
+
+class _Interrupted(Exception):
+    """The process is stopping, or the group has taken our partitions back."""
+
+
+class Service:
+    """Other threads may set `stopping`, and read `status` and `monitor`."""
+
+    def __init__(self, config: Config, client: Client, clock: Clock = time) -> None:
+        self._config, self._client, self._clock = config, client, clock
+        self._transactional_id = f"{config.name}-{uuid4()}"
+        self.engine = Engine(config, changelog=True, clock=clock)
+        self.stores = state_stores(config, self.engine)
+        self.monitor = Monitor(config.feature_schema, config.model_settings)
+        self.status, self.stopping = Status(), Event()
+        self._resources = ExitStack()
+        self._connection: Connection | None = None
+        self._member: GroupMember | None = None
+        self._assignment: Assignment | None = None
+        self._task: Task | None = None
+        self._new_group_offsets: dict[Partition, int] = {}
+        self._step_began = self._next_lag = self._next_warning = 0.0
+
+    def prepare_topics(self) -> None:
+        with closing(open_admin(self._client, self._config.kafka)) as admin:
+            width = input_width(admin, self._config)
+            ensure_topic(admin, self._config.output_topic, width)
+            ensure_topic(admin, self._config.rejected_topic, 1)
+            for topic in filter(None, (store.topic for store in self.stores)):
+                ensure_internal_topic(admin, topic, width)
+
+    def run(self) -> None:
+        """Until `stopping` is set. The topics must exist."""
+        warm_up(self._config)
+        # A batch makes thousands of short-lived objects, each of which counts toward a collection.
+        gc.freeze()
+        gc.set_threshold(100_000)
+        with closing(self):
+            while not self.stopping.is_set():
+                self.step()
+                gc.collect(1)  # kafka-python leaves its buffers in reference cycles
+        log.info("Stopped")
+
+    def step(self) -> None:
+        """At most one transaction, so a rebalance or a stop always finds all work committed."""
+        self._step_began = self._clock.monotonic()
+        try:
+            self._work(self._connection or self._connect())
+        except _Interrupted:
+            self._assignment = self._task = None
+        except KafkaFailure as failure:
+            log.warning("Kafka failed, so we go back to what is committed: %s", failure)
+            self._disconnect("connecting")
+            self._clock.sleep(_RETRY_SECONDS)
+
+    def close(self) -> None:
+        self._disconnect("stopping")
+        for store in self.stores:
+            store.close()
+        self.engine.close()
+
+    def _connect(self) -> Connection:
+        client, hold = self._client, self._resources.enter_context
+        admin = hold(closing(client.admin()))
+        admin.partition_counts()  # fails soonest while the broker is away
+        # This settles our last transaction, so that the logs tell whether it committed.
+        producer = hold(closing(client.producer(self._transactional_id)))
+        self._consumer = hold(closing(client.consumer()))
+        self._connection = Connection(client, admin, producer, self._heartbeat, self._clock)
+        self._new_group_offsets = self._new_group_offsets or new_group_offsets(admin, self._config)
+        self._publish(state="restoring")
+        return self._connection
+
+    def _disconnect(self, state: ServiceState) -> None:
+        self._connection = self._member = self._assignment = self._task = None
+        self.status = replace(self.status, state=state, partitions=0)
+        for store in self.stores:
+            store.abort()
+        self._resources.close()
+
+    def _work(self, connection: Connection) -> None:
+        for store in self.stores:
+            store.maintain(connection)
+        self._measure_lag(connection)
+        if self._member is None:  # only now, so that the others serve while the model loads
+            member = self._client.group(self._config.name, self._config.input_topics)
+            self._member = self._resources.enter_context(closing(member))
+        self._publish(state="running")
+        assignment = self._member.poll(0 if self._task else IDLE_SECONDS)
+        if assignment is not self._assignment:
+            self._assignment, self._task = assignment, None
+            self._publish()
+            if assignment:
+                self._take_over(connection, self._member, assignment)
+        if self._task and (outcomes := self._task.process()):
+            self._count(outcomes)
+
+    def _take_over(
+        self, connection: Connection, member: GroupMember, assignment: Assignment
+    ) -> None:
+        """Once offsets are stable the last owner can commit no more: its work is all logged."""
+        partitions = sorted(assignment.partitions)
+        committed = member.committed(partitions)
+        wanted = self._new_group_offsets | committed
+        starts, expired = starting_offsets(connection.admin, partitions, wanted)
+        for store in self.stores:
+            store.restore(connection, starts)
+        inputs = InputQueue(self._consumer, MessageDeserializer(self._config.event_fields), starts)
+        self._task = Task(self._config, self.engine, self.stores, connection, assignment, inputs)
+        if starts != committed:  # so that `kafka.start` and a gap each count only once
+            self._task.commit_starts()
+            self._count([])
+        self._publish(state="running", expired_records=self.status.expired_records + expired)
+        log.info("Serving %s", ", ".join(map(str, partitions)) or "no partition, as a spare")
+
+    def _heartbeat(self) -> None:
+        """Called all through a store's long job, which it ends by raising."""
+        if self._clock.monotonic() - self._step_began > _PATIENCE_SECONDS:
+            self.status = replace(self.status, state="restoring")
+        if self.stopping.is_set():
+            raise _Interrupted
+        if self._member and self._assignment and self._member.poll(0) is not self._assignment:
+            raise _Interrupted
+
+    def _measure_lag(self, connection: Connection) -> None:
+        """This is also how an idle replica notices an outage."""
+        if self._clock.monotonic() > self._next_lag:
+            positions = self._task.inputs.positions if self._task else {}
+            ends = connection.admin.end_offsets(
+                [*positions, Partition(self._config.model_topic, 0)]
+            )
+            self._publish(lag=sum(max(0, ends[p] - offset) for p, offset in positions.items()))
+            self._next_lag = self._clock.monotonic() + _LAG_SECONDS
+
+    def _count(self, outcomes: list[Outcome]) -> None:
+        """Counters move here alone, after a commit, so that aborted work never shows in them."""
+        for outcome in outcomes:
+            self.monitor.record(outcome)
+            if outcome.batch.rejections and self._clock.monotonic() >= self._next_warning:
+                self._next_warning = self._clock.monotonic() + _WARNING_SECONDS
+                detail, topic = outcome.batch.rejections[0].detail, self._config.rejected_topic
+                log.warning("Rejected a record: %s. See the topic %s", detail, topic)
+        self._publish(commits=self.status.commits + 1, last_commit=self._clock.time())
+
+    def _publish(self, **changes: Any) -> None:
+        partitions = len(self._task.inputs.positions) if self._task else 0
+        status = replace(self.status, partitions=partitions, **changes)
+        for store in self.stores:
+            status = store.report(status)
+        self.status = status
+
+
+def warm_up(config: Config) -> None:
+    """Compile before joining the group: a pause of seconds would time out a transaction."""
+    warm_up_model()
+    warm_up_monitor()
+    tombstone = JsonDeserializer(config.event_fields).deserialize(Records([None], str, [b"key"]))
+    with closing(Engine(config)) as engine:
+        engine.process(tombstone)

@@ -1,0 +1,18 @@
+"""Each kind of state. To add one, write a `StateStore` and put it in this list."""
+
+from stream_nb.config import Config
+from stream_nb.engine.engine import Engine
+from stream_nb.service.stores.changelog_store import ChangelogStore
+from stream_nb.service.stores.model_store import ModelStore
+from stream_nb.service.stores.state_store import StateStore
+from stream_nb.service.stores.watermark_store import WatermarkStore
+
+
+def state_stores(config: Config, engine: Engine) -> list[StateStore]:
+    """They are called in this order."""
+    model = ModelStore(config.model_topic, engine, snapshots=config.model.learn)
+    stores: list[StateStore] = [model]
+    if config.labels and engine.join:
+        stores.append(ChangelogStore(config.waiting_topic, engine.join.partitions))
+        stores.append(WatermarkStore(config.labels, config.event_fields, engine.join, model))
+    return stores

@@ -1,0 +1,85 @@
+"""The work on one assignment of partitions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stream_nb.columns.batch import MAX_ID_LENGTH, Rejection
+from stream_nb.config import Config
+from stream_nb.engine.engine import Engine
+from stream_nb.engine.outcome import Outcome
+from stream_nb.formats.deserializer import MAX_EVENT_BYTES
+from stream_nb.formats.predictions import encode
+from stream_nb.kafka.protocols import Assignment, Messages, Partition
+from stream_nb.service.inputs import InputQueue
+from stream_nb.service.stores.state_store import Connection, StateStore
+
+COMMIT_SECONDS = 0.1
+IDLE_SECONDS = 0.05
+
+
+@dataclass
+class Task:
+    """One transaction holds predictions, rejections, every store's changes and the offsets."""
+
+    config: Config
+    engine: Engine
+    stores: Sequence[StateStore]
+    connection: Connection
+    assignment: Assignment
+    inputs: InputQueue
+
+    def process(self) -> list[Outcome]:
+        """Work until input runs dry or it is time to commit. No work opens no transaction."""
+        outcomes: list[Outcome] = []
+        engine, inputs, now = self.engine, self.inputs, self.connection.clock.monotonic
+        while True:
+            messages, batch = inputs.peek(0 if outcomes or engine.busy else IDLE_SECONDS)
+            for store in self.stores:
+                store.prepare(inputs.positions, inputs.polled)
+            outcome = engine.process(batch) if batch or engine.busy else None
+            inputs.take(len(outcome.batch) if outcome else 0)
+            if outcome:
+                if not outcomes:
+                    self.connection.producer.begin()
+                    deadline = now() + COMMIT_SECONDS
+                outcomes.append(outcome)
+                self._write(outcome, messages)
+            if not outcomes:
+                return []
+            if (inputs.drained and not engine.busy) or now() >= deadline:
+                self._commit()
+                return outcomes
+
+    def commit_starts(self) -> None:
+        self.connection.producer.begin()
+        self._commit()
+
+    def _write(self, outcome: Outcome, messages: Messages) -> None:
+        producer, keys = self.connection.producer, outcome.batch.keys or []
+        if scored := outcome.scored:
+            if len(scored) < len(keys):
+                keys = list(map(keys.__getitem__, scored.positions.tolist()))
+            producer.send(self.config.output_topic, keys, encode(scored, outcome.scores))
+        if rejections := outcome.batch.rejections:
+            # Copies are cut to the limits, or one huge record would fail every commit.
+            rejected = messages.take(rejection.position for rejection in rejections)
+            keys = [key and key[:MAX_ID_LENGTH] for key in rejected.keys()]  # noqa: SIM118
+            values = [(value or b"")[:MAX_EVENT_BYTES] for value in rejected.values()]
+            headers = list(map(_headers, rejections, rejected.places()))
+            producer.send(self.config.rejected_topic, keys, values, headers=headers)
+        for store in self.stores:
+            store.flush(self.connection, outcome)
+
+    def _commit(self) -> None:
+        """Offsets go with every commit, moved or not: they are what fences a deposed replica."""
+        self.connection.producer.send_offsets(self.inputs.positions, self.assignment)
+        self.connection.producer.commit()
+        for store in self.stores:
+            store.commit()
+
+
+def _headers(rejection: Rejection, place: tuple[Partition, int]) -> list[tuple[str, bytes]]:
+    (topic, number), offset = place
+    origin = {"topic": topic, "partition": number, "offset": offset}
+    headers = {"reason": rejection.reason, "detail": rejection.detail, **origin}
+    return [(name, str(value).encode()) for name, value in headers.items()]

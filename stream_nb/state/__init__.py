@@ -1,0 +1,1 @@
+"""State that belongs to a partition, and can be rebuilt from a changelog."""
