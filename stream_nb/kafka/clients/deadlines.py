@@ -34,8 +34,8 @@ def in_background(call: Callable[[], T]) -> Future[T]:
 
 
 class Guarded:
-    """Runs each call of a client, and of the connections that it makes, on a thread that can be
-    left behind. The client's `translate` turns its library's errors into ours.
+    """Runs each call that waits for a broker on a thread that can be left behind. It wraps a client,
+    and the connections that it makes. The client's `translate` turns its library's errors into ours.
     """
 
     def __init__(self, client: Any, connection: Any = None) -> None:
@@ -53,15 +53,24 @@ class Guarded:
         wait([in_background(close)], _CLOSE_SECONDS)
 
     def _call(self, name: str, *args: Any, **options: Any) -> Any:
+        call = partial(getattr(self._target, name), *args, **options)
+        try:
+            # These only touch the client's own queues. A thread for each would slow us by 15%.
+            if name in ("begin", "positions", "send") or (name, args) == ("poll", (0,)):
+                return call()
+            return self._await(in_background(call), long=name == "committed")
+        except Exception as error:
+            raise (
+                error if isinstance(error, StreamNBError) else self._client.translate(error)
+            ) from None
+
+    def _await(self, result: Future[Any], long: bool) -> Any:
         connecting = self._target is self._client
-        seconds = STABLE_SECONDS if connecting or name == "committed" else CALL_SECONDS
-        result = in_background(partial(getattr(self._target, name), *args, **options))
-        if not wait([result], seconds + _SLACK_SECONDS).done:
-            if connecting:
-                result.add_done_callback(lambda late: late.exception() or late.result().close())
-            else:
-                self._overdue.append(result)
-            raise KafkaFailure(f"the broker did not answer within {seconds:g} s")
-        if error := result.exception():
-            raise error if isinstance(error, StreamNBError) else self._client.translate(error)
-        return Guarded(self._client, result.result()) if connecting else result.result()
+        seconds = STABLE_SECONDS if connecting or long else CALL_SECONDS
+        if wait([result], seconds + _SLACK_SECONDS).done:
+            return Guarded(self._client, result.result()) if connecting else result.result()
+        if connecting:
+            result.add_done_callback(lambda late: late.exception() or late.result().close())
+        else:
+            self._overdue.append(result)
+        raise KafkaFailure(f"the broker did not answer within {seconds:g} s")
