@@ -38,9 +38,8 @@ class Engine:
         if delay and config.labels:
             raise ConfigError("--delay cannot be used with labels.wait, which sets its own delay")
         self._learn, self._reasons = config.model.learn, config.output.reasons
-        self.join = config.labels and LabelJoin(
-            config.labels, config.event_fields, changelog, clock
-        )
+        late, fields = config.labels, config.event_fields
+        self.join = LabelJoin(late, fields, changelog, clock) if late else None
         self._labels = self.join or Delay(delay)
         self.use(model or Model(config.feature_schema, config.model_settings))
 

@@ -87,25 +87,25 @@ class InputQueue:
         self, consumer: Consumer, deserializer: MessageDeserializer, starts: Offsets
     ) -> None:
         self._consumer, self._deserializer = consumer, deserializer
-        self._rest: tuple[Messages, Batch] | None = None
+        self.rest: tuple[Messages, Batch] | None = None
         self.drained = False  # the last poll left nothing at hand
         self.positions = self.polled = starts  # of the first record not dealt with; not polled
         consumer.assign(starts)
 
     def peek(self, seconds: float) -> tuple[Messages, Batch]:
-        if self._rest is None:
+        if self.rest is None:
             messages = self._consumer.poll(seconds)
-            self._rest = messages, self._deserializer.deserialize(messages)
+            self.rest = messages, self._deserializer.deserialize(messages)
             self.drained = len(messages) < POLL_RECORDS
             self.polled = self._consumer.positions()
-        return self._rest
+        return self.rest
 
     def take(self, count: int) -> None:
-        assert self._rest is not None
-        messages, batch = self._rest
+        assert self.rest is not None
+        messages, batch = self.rest
         if count < len(messages):
-            self._rest = messages.after(count), batch.after(count)
+            self.rest = messages.after(count), batch.after(count)
             if count:
-                self.positions = self.polled | dict(self._rest[0].places()[::-1])
+                self.positions = self.polled | dict(self.rest[0].places()[::-1])
         else:
-            self._rest, self.positions = None, self.polled
+            self.rest, self.positions = None, self.polled

@@ -33,9 +33,10 @@ class Task:
         outcomes: list[Outcome] = []
         engine, inputs, now = self.engine, self.inputs, self.connection.clock.monotonic
         while True:
+            is_new = inputs.rest is None
             messages, batch = inputs.peek(0 if outcomes or engine.busy else IDLE_SECONDS)
             for store in self.stores:
-                store.prepare(inputs.positions, inputs.polled)
+                store.prepare(inputs.positions, inputs.polled, batch if is_new else None)
             outcome = engine.process(batch) if batch or engine.busy else None
             inputs.take(len(outcome.batch) if outcome else 0)
             if outcome:
@@ -47,12 +48,12 @@ class Task:
             if not outcomes:
                 return []
             if (inputs.drained and not engine.busy) or now() >= deadline:
-                self._commit()
+                self._commit(outcomes)
                 return outcomes
 
     def commit_starts(self) -> None:
         self.connection.producer.begin()
-        self._commit()
+        self._commit([])
 
     def _write(self, outcome: Outcome, messages: Messages) -> None:
         producer, keys = self.connection.producer, outcome.batch.keys or []
@@ -67,11 +68,11 @@ class Task:
             values = [(value or b"")[:MAX_EVENT_BYTES] for value in rejected.values()]
             headers = list(map(_headers, rejections, rejected.places()))
             producer.send(self.config.rejected_topic, keys, values, headers=headers)
-        for store in self.stores:
-            store.flush(self.connection, outcome)
 
-    def _commit(self) -> None:
+    def _commit(self, outcomes: list[Outcome]) -> None:
         """Offsets go with every commit, moved or not: they are what fences a deposed replica."""
+        for store in self.stores:
+            store.flush(self.connection, outcomes)
         self.connection.producer.send_offsets(self.inputs.positions, self.assignment)
         self.connection.producer.commit()
         for store in self.stores:

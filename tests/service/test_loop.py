@@ -177,11 +177,12 @@ class CountStore(ChangelogStore):
         self.partitions = Partitioned(EventCounts)
         super().__init__("s-counts", self.partitions)
 
-    def flush(self, connection, outcome):
-        for key, number in zip(outcome.batch.keys, outcome.batch.partitions, strict=True):
-            self.partitions[number].counts[key] += 1
-            self.partitions[number].changed.add(key)
-        super().flush(connection, outcome)
+    def flush(self, connection, outcomes):
+        for batch in (outcome.batch for outcome in outcomes):
+            for key, number in zip(batch.keys, batch.partitions, strict=True):
+                self.partitions[number].counts[key] += 1
+                self.partitions[number].changed.add(key)
+        super().flush(connection, outcomes)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -49,7 +49,7 @@ class Replica:
         values = [json.dumps(each).encode() for each in batch]
         outcome = process(self.config, Engine(self.config, self.model), values)
         self.producer.begin()
-        self.log.write_examples(self.producer, self.model, outcome.learned)
+        self.log.write_examples(self.producer, self.model, [outcome.learned])
         self.producer.commit()
 
     def catch_up(self):

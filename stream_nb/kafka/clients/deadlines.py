@@ -34,8 +34,8 @@ def in_background(call: Callable[[], T]) -> Future[T]:
 
 
 class Guarded:
-    """Runs each call that waits for a broker on a thread that can be left behind. It wraps a client,
-    and the connections that it makes. The client's `translate` turns its library's errors into ours.
+    """Wraps a client and its connections. A call that waits for a broker runs on a thread that
+    can be left behind. The client's `translate` turns its library's errors into ours.
     """
 
     def __init__(self, client: Any, connection: Any = None) -> None:
@@ -56,8 +56,10 @@ class Guarded:
         call = partial(getattr(self._target, name), *args, **options)
         try:
             # These only touch the client's own queues. A thread for each would slow us by 15%.
-            if name in ("begin", "positions", "send") or (name, args) == ("poll", (0,)):
+            if name in ("begin", "positions", "send"):
                 return call()
+            if name == "poll" and ((at_hand := self._target.poll(0)) or args == (0,)):
+                return at_hand
             return self._await(in_background(call), long=name == "committed")
         except Exception as error:
             raise (

@@ -56,7 +56,7 @@ class WatermarkTracker:
                 watermark.advance(self._newest, idle=number in caught_up)
         self._applied = self._newest
 
-    def after_batch(self, batch: Batch) -> None:
+    def observe(self, batch: Batch) -> None:
         times = self._check_keys(batch).events.times[~batch.events.has_features]
         if len(times) and times.min() < max(times.max(), self._newest) - self._grace:
             self._lag_check.straggler()

@@ -16,7 +16,7 @@ _FRAME = Frame("model log record", b"SNBL", 1)
 
 
 class LearnedEntry(msgspec.Struct, tag="learned"):
-    """The examples of one batch."""
+    """The examples of one transaction."""
 
     mode: Mode
     features: dict[str, Kind]

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from stream_nb.clock import Clock
 from stream_nb.columns.packing import pack_columns, unpack_columns
-from stream_nb.columns.rows import Examples, Schema
+from stream_nb.columns.rows import Examples, Rows, Schema, concat_coded
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.consuming import Heartbeat, read_to
 from stream_nb.kafka.protocols import Admin, Consumer, Messages, Partition, Producer
@@ -79,9 +79,10 @@ class ModelLog:
         for read in self._entries(self._to_end() if to_end else self._at_hand()):
             self._apply(read, model)
 
-    def write_examples(self, producer: Producer, model: Model, examples: Examples) -> None:
+    def write_examples(self, producer: Producer, model: Model, parts: list[Examples]) -> None:
         """Log examples that `model` has already learned."""
-        packed = pack_columns(examples)
+        labels, names = concat_coded([(part.labels, part.names) for part in parts])
+        packed = pack_columns(Examples(Rows.concat([part.rows for part in parts]), labels, names))
         self._write(producer, entries.LearnedEntry(model.settings.mode, model.schema.kinds, packed))
         self._since_snapshot += len(packed)
 

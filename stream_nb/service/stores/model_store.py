@@ -36,9 +36,9 @@ class ModelStore(StateStore):
     def restore(self, connection: Connection, starts: Offsets) -> None:
         self._follow(connection, to_end=True)
 
-    def flush(self, connection: Connection, outcome: Outcome) -> None:
-        if len(outcome.learned):
-            self.log.write_examples(connection.producer, self._engine.model, outcome.learned)
+    def flush(self, connection: Connection, outcomes: list[Outcome]) -> None:
+        if learned := [outcome.learned for outcome in outcomes if outcome.learned]:
+            self.log.write_examples(connection.producer, self._engine.model, learned)
 
     def abort(self) -> None:
         self._resources.close()

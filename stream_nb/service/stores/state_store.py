@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from stream_nb.clock import Clock
+from stream_nb.columns.batch import Batch
 from stream_nb.engine.outcome import Outcome
 from stream_nb.kafka.consuming import Heartbeat, read_to
 from stream_nb.kafka.protocols import Admin, Client, Consumer, Messages, Offsets, Producer
@@ -31,7 +32,7 @@ class StateStore:
     The service calls each method on all of its stores in turn, from one thread:
 
         maintain, restore                       once partitions are assigned
-        (prepare, flush)..., commit, maintain   for each transaction
+        prepare..., flush, commit, maintain     for each transaction
         abort                                   when Kafka fails, before it connects again
         close
 
@@ -43,11 +44,11 @@ class StateStore:
     def restore(self, connection: Connection, starts: Offsets) -> None:
         """Catch up with all that is committed. The input will be read from `starts`."""
 
-    def prepare(self, before: Offsets, after: Offsets) -> None:
-        """The engine is about to get the records between these offsets, if there are any."""
+    def prepare(self, before: Offsets, after: Offsets, polled: Batch | None) -> None:
+        """The records between these offsets are next. They are `polled`, unless seen before."""
 
-    def flush(self, connection: Connection, outcome: Outcome) -> None:
-        """Write what one batch has changed into the open transaction."""
+    def flush(self, connection: Connection, outcomes: list[Outcome]) -> None:
+        """Write what these batches have changed into the open transaction."""
 
     def commit(self) -> None:
         """The transaction has committed."""

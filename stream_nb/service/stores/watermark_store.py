@@ -38,13 +38,14 @@ class WatermarkStore(StateStore):
         if self._config.default:
             self._tracker.look_ahead(self._backlog(connection, starts))
 
-    def prepare(self, before: Offsets, after: Offsets) -> None:
+    def prepare(self, before: Offsets, after: Offsets, polled: Batch | None) -> None:
         assert self._tracker
+        if polled:
+            self._tracker.observe(polled)
         self._tracker.before_batch(before, after, self._model.log.reports)
 
-    def flush(self, connection: Connection, outcome: Outcome) -> None:
+    def flush(self, connection: Connection, outcomes: list[Outcome]) -> None:
         assert self._tracker
-        self._tracker.after_batch(outcome.batch)
         self._model.log.write_reports(connection.producer, self._tracker.own_reports())
 
     def report(self, status: Status) -> Status:
