@@ -42,6 +42,12 @@ def fold(value: Scalar) -> str:
     return unicodedata.normalize("NFC", spell(value).casefold())
 
 
+def meaning(name: Scalar) -> str:
+    """The form in which classes are compared: as in `fold`, and true, yes and 1 are one word."""
+    word = fold(name)
+    return FLAGS.get(word, word)
+
+
 def is_missing(value: Any) -> bool:
     """None, blank text, and the values that do not equal themselves: NaN, NaT and pandas' NA."""
     if isinstance(value, str):

@@ -80,7 +80,8 @@ class Predictions:
         if len(parts) == 1:
             return parts[0]
         classes = Classes(limit=sys.maxsize)
-        classes.add(name for part in parts for name in part.classes)
+        for part in parts:
+            classes.add_distinct(part.classes)
         probabilities, predicted = [], []
         for part in parts:
             columns = classes.codes(part.classes)

@@ -18,13 +18,16 @@ class ClassIndex:
         self._last: tuple[list[str], Codes] = [], np.empty(0, np.int32)
 
     def of(self, names: list[str]) -> Codes:
+        """For one model's classes."""
         if names != self._last[0]:
+            self._classes.add_distinct(names)
             self._last = list(names), np.array([self.one(name) for name in names], np.int32)
         return self._last[1]
 
     def one(self, name: str) -> int:
         self._classes.add([name])
+        self.names += self._classes.names[len(self.names) :]
         [code] = self._classes.codes([name])
-        if (code := self.capacity - 1 if code == MISSING else code) == len(self.names):
-            self.names.append(name if code < self.capacity - 1 else OTHER)
-        return code
+        if code == MISSING and len(self.names) < self.capacity:
+            self.names.append(OTHER)
+        return self.capacity - 1 if code == MISSING else code

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.columns.rows import Floats, Ints
-from stream_nb.columns.values import FLAGS, TRUE, fold
+from stream_nb.columns.rows import MISSING, Floats, Ints
+from stream_nb.columns.values import TRUE, meaning
+from stream_nb.model.classes import Classes
 
 # Lower edges of the score bands, in whole percents. They are finer where rare classes score.
 BAND_PERCENTS = (0, 1, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90)
@@ -112,11 +113,10 @@ class Figures:
         """Of two classes: the declared one, else the one that means yes, else the rarer."""
         if len(self.classes) != 2:
             return None
-        declared = fold(self.declared_positive or "")
-        return min(
-            self.per_class,
-            key=lambda c: (fold(c.name) != declared, FLAGS.get(fold(c.name)) != TRUE, c.labels),
-        ).name
+        [declared] = Classes(self.classes).codes([self.declared_positive or ""])
+        if declared != MISSING:
+            return self.classes[declared]
+        return min(self.per_class, key=lambda c: (meaning(c.name) != TRUE, c.labels)).name
 
     @property
     def calibration(self) -> list[Band]:
