@@ -3,6 +3,8 @@
 The loop replaces it whole, so another thread sees one consistent moment, of committed work.
 """
 
+import math
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -34,7 +36,12 @@ class Status:
     waiting: int = 0  # predictions that wait for a label
     label_clock_lag: float | None = None  # seconds by which labels trail events
     misaligned: bool = False  # events and labels are not partitioned alike
+    stuck_at: float = math.inf  # on the monotonic clock, unless the loop makes progress before
+
+    @property
+    def healthy(self) -> bool:
+        return time.monotonic() < self.stuck_at
 
     @property
     def ready(self) -> bool:
-        return self.state == "running"
+        return self.state == "running" and self.healthy
