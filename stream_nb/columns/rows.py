@@ -91,12 +91,14 @@ class Examples:
     rows: Rows
     labels: Codes  # (n,); an index into `names`, or MISSING
     names: list[str]  # class names as spelled; may repeat, fold alike or be unused
+    weights: Floats | None = None  # (n,); None is 1 for each
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, index: Ints) -> Examples:
-        return Examples(self.rows.take(index), self.labels[index], self.names)
+        weights = None if self.weights is None else self.weights[index]
+        return Examples(self.rows.take(index), self.labels[index], self.names, weights)
 
 
 def recode(codes: Codes, table: Sequence[int] | Codes) -> Codes:

@@ -42,6 +42,7 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         unit=np.ones(2),
         examples=np.zeros(0, np.int64),
         mass=np.zeros((0, 2)),
+        unweighted_mass=np.zeros((0, 2)),
         trained=np.zeros(0),
         influence=np.zeros(reasons),
     )
@@ -59,7 +60,9 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         values=np.full((places, values), np.nan),
         words=np.zeros((places, bags, WORDS_KEPT), np.int64),
         labels=np.zeros(places, np.int64),
+        weights=np.ones(places),
         units=np.zeros((places, 2)),
+        versions=np.zeros(places, np.int64),
         probabilities=np.zeros((places, 0), np.float32),
         held=np.zeros(0, np.int64),
     )
@@ -123,7 +126,7 @@ def with_classes(state: State, classes: list[str], settings: Settings) -> State:
         spec = spec._replace(priors=np.array([priors.get(name, 0) for name in folded], float))
     return State(
         spec,
-        widen(tally, "examples", "mass", "trained"),
+        widen(tally, "examples", "mass", "unweighted_mass", "trained"),
         widen(moments, *moments._fields),
         widen(tables, "totals", "counts", axis=1),
         widen(weights, "own", "own_squared_gradients", "bias", "bias_squared_gradients"),

@@ -159,7 +159,8 @@ class NaiveBayes(base.Classifier):
         return loaded
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_model": snapshot.dumps(self._settled()), "_quick": None}
+        stored = snapshot.dumps(self._settled(), rows_from=0)
+        return {**vars(self), "_model": stored, "_quick": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _model=snapshot.loads(state["_model"]))

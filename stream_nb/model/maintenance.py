@@ -93,6 +93,7 @@ def _rescale(state: State, memory: int) -> None:
     _, tally, moments, tables, _, buffer, *_ = state
     for array in (
         tally.mass,
+        tally.unweighted_mass,
         moments.count,
         moments.squares,
         tables.totals,

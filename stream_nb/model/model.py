@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from stream_nb.columns.jit import is_cached, pinned
-from stream_nb.columns.rows import MISSING, Codes, Examples, Ints, Mask, Rows, Schema
+from stream_nb.columns.rows import MISSING, Codes, Examples, Floats, Ints, Mask, Rows, Schema
 from stream_nb.columns.values import Scalar, fold
 from stream_nb.model import arrays, maintenance
 from stream_nb.model.classes import Classes
@@ -19,6 +19,7 @@ from stream_nb.model.scores import Reasons, Scores
 from stream_nb.model.settings import Settings
 
 WORDS_NAMED = 3  # in the reason for a text feature
+MIN_WEIGHT, MAX_WEIGHT = 1e-30, 1e12  # of an example; these keep every sum within a float's range
 
 _run_rows = pinned(run_rows)
 
@@ -51,16 +52,21 @@ class Model:
     def run(self, examples: Examples, score: Mask | None = None, reasons: int = 0) -> Scores:
         """Walk the rows in order: score each that `score` picks, then learn it if it has a label.
 
-        `reasons` is how many features to name for each score.
+        `reasons` is how many features to name for each score. An example of weight 0 is as one
+        without a label.
         """
+        labels, weights = examples.labels, examples.weights
+        if weights is not None:
+            weights = checked_weights(weights, len(examples))
+            labels = np.where(weights < MIN_WEIGHT, np.int32(MISSING), labels)
         if score is None:
             scored, places = len(examples), np.arange(len(examples))
         else:
             scored, places = int(np.count_nonzero(score)), np.where(score, score.cumsum() - 1, -1)
-        labels = self._classes.encode(examples.labels, examples.names)
+        labels = self._classes.encode(labels, examples.names)
         if len(self.classes) > len(self.state.tally.examples):
             self._make_room()
-        batch = self.batch(examples.rows, labels, places)
+        batch = self.batch(examples.rows, labels, places, weights)
         outputs = self.outputs(scored, reasons)
         names = self.run_rows(batch, outputs)
         explained = self._reasons(batch, outputs, names) if reasons else None
@@ -81,7 +87,9 @@ class Model:
             if role in ("values", "words") and self.schema.kinds[names[f]] != "binary"
         }
 
-    def batch(self, rows: Rows, labels: Codes, places: Ints) -> Inputs:
+    def batch(
+        self, rows: Rows, labels: Codes, places: Ints, weights: Floats | None = None
+    ) -> Inputs:
         """Rows as the kernel reads them, in exactly the types that it was compiled for."""
         strings = [text.lower() for text in rows.texts.ravel().tolist()] + rows.values
         encoded = [string.encode(errors="surrogatepass") for string in strings]
@@ -99,7 +107,8 @@ class Model:
             np.require(rows.numbers, float, ["C", "W"]),
             np.require(rows.codes, np.int32, ["C", "W"]),
         )
-        return Inputs(numbers, codes, labels, places.astype(np.int64), utf8, ends, keys)
+        weights = np.ones(len(labels)) if weights is None else weights
+        return Inputs(numbers, codes, labels, weights, places.astype(np.int64), utf8, ends, keys)
 
     def outputs(self, n: int, reasons: int) -> Outputs:
         return Outputs(
@@ -154,6 +163,16 @@ class Model:
             for row, rank, found in zip(rows.tolist(), ranks.tolist(), spans, strict=True):
                 words[row, rank] = [str(utf8[a:b], "utf-8") for a, b in found if b]
         return Reasons(names, outputs.sources, outputs.log_odds, outputs.base, words)
+
+
+def checked_weights(weights: Floats, n: int) -> Floats:
+    """A copy for the kernel, or a ValueError."""
+    weights = np.array(weights, float)
+    if weights.shape != (n,):
+        raise ValueError(f"there are {n} examples, but the weights have the shape {weights.shape}")
+    if not ((weights >= 0) & (weights <= MAX_WEIGHT)).all():
+        raise ValueError(f"a weight must be a number from 0 to {MAX_WEIGHT:g}")
+    return weights
 
 
 def warm_up() -> None:

@@ -16,6 +16,7 @@ MAX_GAP = 8_192  # examples between periodic refits
 FULL_RATE_SHARE = 0.1  # of examples outside the commonest class
 REFIT_SHARE = 0.05  # a burst that is this much of all examples has changed the whole task
 MAX_REPLAYED = 2_048
+FEWEST_OF_A_CLASS = 32  # examples in the replay buffer that can stand for their class
 GOLDEN = 0.6180339887498949  # its multiples spread evenly over 0 to 1
 
 
@@ -24,16 +25,16 @@ def refit_if_due(state: State, layout: Layout) -> State:
     version, run = int(now["version"]), int(now["run_length"])
     if run >= now["refit_at"] and run * now["run_step"] > BURST:
         now["refit_at"] = run * 3 // 2
-        if run > REFIT_SHARE * version and _mostly_whole(state):
+        if run > REFIT_SHARE * version and _can_replay(state):
             state = _refit(state, layout, version)
     if now["skipped"] >= MAX_SKIPPED:
         _replay(state, int(now["skipped"]))
     if version >= now["review_at"]:
         now["review_at"] = version + min(max(8, version // 4), MAX_GAP)
         _scale_rates(state, layout)
-        if version >= 16:
+        if version >= 16 and _covers_classes(state):
             _mend_moments(state, layout)
-        state = choose_pairs(state, layout)
+            state = choose_pairs(state, layout)
     return state
 
 
@@ -49,7 +50,7 @@ def _refit(state: State, layout: Layout, version: int) -> State:
 
 def _scale_rates(state: State, layout: Layout) -> None:
     """Slow down when one class is nearly all: the others then come too seldom to chase."""
-    mass, slack = state.tally.mass, 5 * state.tally.unit
+    mass, slack = state.tally.unweighted_mass, 5 * state.tally.unit
     others = (mass.sum(0) - mass.max(0) + slack) / (mass.sum(0) + slack)
     rate_scale = min(1.0, float(others.max()) / FULL_RATE_SHARE)
     state.tally.scalars["rate_scale"] = rate_scale
@@ -66,20 +67,32 @@ def _forget_weights(state: State, layout: Layout) -> None:
     state.tally.scalars["scale_squared_gradients"] = 0
 
 
-def _mostly_whole(state: State) -> bool:
+def _covers_classes(state: State) -> bool:
+    """Whether the replay buffer has enough of the main classes. A snapshot may have had none."""
+    now, buffer = state.tally.scalars[0], state.buffer
+    if not now["filled"]:
+        return False
+    known = int(now["known"])
+    fewest = min(FEWEST_OF_A_CLASS, len(buffer.labels) // (2 * known))
+    covered = (buffer.held >= np.minimum(state.tally.examples, fewest))[:known]
+    mass = state.tally.mass[:known, LONG]
+    return bool(covered.sum() >= min(known, 2) and mass[covered].sum() >= 0.9 * mass.sum())
+
+
+def _can_replay(state: State) -> bool:
     """Whether the recent examples can stand for the stream: long texts are kept only in part."""
     last_words = state.buffer.words[: state.tally.scalars["filled"][0], :, -1]
-    return bool(last_words.any(1).mean() < 0.2)
+    return _covers_classes(state) and bool(last_words.any(1).mean() < 0.2)
 
 
 def _replay(state: State, n: int) -> None:
     """Train the weights on n recent examples, drawn in the stream's mix of classes."""
     now, buffer = state.tally.scalars[0], state.buffer
     now["skipped"] = 0
-    if now["known"] < 2 or not _mostly_whole(state):
+    if now["known"] < 2 or not _can_replay(state):
         return
-    chances = state.tally.mass[:, LONG] / np.maximum(buffer.held, 1)
-    ends = chances[buffer.labels[: now["filled"]]].cumsum()
+    labels, weights = buffer.labels[: now["filled"]], buffer.weights[: now["filled"]]
+    ends = (state.tally.mass[labels, LONG] / np.bincount(labels, weights)[labels]).cumsum()
     draws = (np.arange(min(n, MAX_REPLAYED)) + int(now["version"]) % 2**32 * 7) * GOLDEN % 1
     replay(state, ends[:-1].searchsorted(draws * ends[-1]))
 

@@ -23,8 +23,13 @@ class Snapshot(msgspec.Struct):
     statistics: statistics.Statistics
 
 
-def dumps(model: Model) -> bytes:
-    return FRAME.seal(msgspec.msgpack.encode(_snapshot(model)))
+def dumps(model: Model, rows_from: int | None = None) -> bytes:
+    """By default without the replay buffer, whose rows are real examples.
+
+    `rows_from` keeps those that were learned when `model.version` was at least that. With 0, the
+    snapshot goes on learning exactly as `model` does.
+    """
+    return FRAME.seal(msgspec.msgpack.encode(_snapshot(model, rows_from)))
 
 
 def loads(data: bytes, schema: Schema | None = None, settings: Settings | None = None) -> Model:
@@ -46,11 +51,11 @@ def loads(data: bytes, schema: Schema | None = None, settings: Settings | None =
 
 def with_features(model: Model, schema: Schema) -> Model:
     """What saving `model` and opening it with `schema` gives."""
-    return _model(_snapshot(model), schema, model.settings)
+    return _model(_snapshot(model, rows_from=0), schema, model.settings)
 
 
-def _snapshot(model: Model) -> Snapshot:
-    found = statistics.extract(model.state, model.layout)
+def _snapshot(model: Model, rows_from: int | None) -> Snapshot:
+    found = statistics.extract(model.state, model.layout, rows_from)
     settings = model.settings.model_dump()
     return Snapshot(model.schema.kinds, settings, model.classes, model.class_values, found)
 

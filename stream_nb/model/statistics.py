@@ -27,6 +27,9 @@ _BOUNDS: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("energy", "own_energy", "bias_energy"), _SQUARES),
     **dict.fromkeys(("pace", "probabilities"), (0, 1)),
     **dict.fromkeys(("mean", "recent"), (-1e102, 1e102)),
+    "versions": _COUNT,
+    "weights": (1e-30, 1e12),
+    "unweighted_mass": _AMOUNT,
     "unit": (1, 1e31),
     "squares": (0, _BIG),
     "edges": (-1e102, np.inf),
@@ -54,20 +57,23 @@ class Statistics(msgspec.Struct):
     pairs: list[Pair | None]  # None is a vacant place
 
 
-def _views(state: State, layout: Layout) -> dict[int, dict[str, Array]]:
-    """The parts of the state that belong to each feature or pair, and to the whole (-1)."""
+def _views(state: State, layout: Layout, rows: slice | Array) -> dict[int, dict[str, Array]]:
+    """The parts of the state that belong to each feature or pair, and to the whole (-1).
+
+    `rows` are places in the replay buffer.
+    """
     _, tally, moments, tables, weights, buffer, pairs, _ = state
-    filled = int(tally.scalars["filled"][0])
     views: dict[int, dict[str, Array]] = defaultdict(dict)
     views[-1] = {name: tally.scalars[_FIELDS.get(name, name)] for name in _SCALARS + _SCHEDULE}
-    views[-1] |= {name: getattr(tally, name) for name in ("unit", "examples", "mass", "trained")}
+    for name in ("unit", "examples", "mass", "unweighted_mass", "trained"):
+        views[-1][name] = getattr(tally, name)
     views[-1] |= {"bias": weights.bias, "bias_energy": weights.bias_squared_gradients}
-    for name in ("labels", "units", "probabilities"):
-        views[-1][f"recent.{name}"] = getattr(buffer, name)[:filled]
+    for name in ("labels", "weights", "units", "versions", "probabilities"):
+        views[-1][f"recent.{name}"] = getattr(buffer, name)[rows]
     for source in range(layout.pairs.stop):
         views[source]["influence"] = tally.influence[source : source + 1]
     for f in range(layout.discrete.stop):
-        views[f]["recent"] = buffer.values[:filled, f]
+        views[f]["recent"] = buffer.values[rows, f]
     for f in layout.numeric:
         views[f] |= {name: a[:, 2 * f : 2 * f + 2] for name, a in moments._asdict().items()}
     for place, source in enumerate(layout.pairs):
@@ -84,19 +90,27 @@ def _views(state: State, layout: Layout) -> dict[int, dict[str, Array]]:
                 maintenance.entries_of(tables, table)
             ]
         if table >= len(layout.cells):
-            views[source][f"{role}.recent"] = buffer.words[:filled, table - len(layout.cells)]
+            views[source][f"{role}.recent"] = buffer.words[rows, table - len(layout.cells)]
         for name in ("totals", "evicted"):
             views[source][f"{role}.{name}"] = getattr(tables, name)[table : table + 1]
     return views
 
 
-def extract(state: State, layout: Layout) -> Statistics:
+def extract(state: State, layout: Layout, rows_from: int | None) -> Statistics:
+    """Of the replay buffer, only the rows learned from the version `rows_from` on, if any."""
+    versions = state.buffer.versions[: state.tally.scalars["filled"][0]]
+    rows = np.zeros(0, int) if rows_from is None else np.flatnonzero(versions >= rows_from)
+    if len(rows) == len(versions):
+        parts = _views(state, layout, slice(len(rows)))
+    else:  # oldest first, which is the order in which a buffer that has filled up replaces them
+        parts = _views(state, layout, rows[versions[rows].argsort(kind="stable")])
+        parts[-1]["cursor"] = np.array([max(len(rows) - 1, 0)], np.int64)
     sections = {
         source: {
             name: view.astype(view.dtype.newbyteorder("<"), copy=False).tobytes()
             for name, view in views.items()
         }
-        for source, views in _views(state, layout).items()
+        for source, views in parts.items()
     }
     names = layout.names
     return Statistics(
@@ -121,7 +135,9 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
     now["filled"] = min(
         len(stored.overall.get("recent.labels", b"")) // 8, len(state.buffer.labels)
     )
-    for source, views in _views(state, layout).items():
+    parts = _views(state, layout, slice(now["filled"]))
+    sections[-1] = _later_additions(stored.overall, int(now["filled"])) | stored.overall
+    for source, views in parts.items():
         if source in sections:
             for name, view in views.items():
                 _fill(view, name, sections[source].get(name))
@@ -137,6 +153,16 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
         _require((keys[1:] != keys[:-1]).all(), "keys")
         index(tables, table)
     return maintenance.tidy(state)
+
+
+def _later_additions(overall: NamedArrays, rows: int) -> NamedArrays:
+    """What stands in for the statistics that release 0.1.0 did not store."""
+    version = int.from_bytes(overall.get("version", b"")[:7], "little")
+    return {
+        "unweighted_mass": overall.get("mass", b""),
+        "recent.weights": np.ones(rows, "<f8").tobytes(),
+        "recent.versions": np.full(rows, version - 1, "<i8").tobytes(),
+    }
 
 
 def _match(state: State, layout: Layout, stored: Statistics) -> dict[int, NamedArrays]:

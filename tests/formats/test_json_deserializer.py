@@ -248,4 +248,4 @@ def test_any_bytes_give_a_result_or_a_refusal_that_leaves_the_model_alone(values
     assert sorted(accepted + refused) == [at for at, v in enumerate(values) if v is not None]
     assert np.isfinite(outcome.scores.probabilities).all()
     process(CONFIG, clean, [values[at] for at in accepted])
-    assert snapshot.dumps(engine.model) == snapshot.dumps(clean.model)
+    assert snapshot.dumps(engine.model, rows_from=0) == snapshot.dumps(clean.model, rows_from=0)

@@ -35,7 +35,7 @@ def whole_run(mode, text):
         Model, Schema(kinds), Settings(mode=mode, max_categories=12, max_words=40)
     )
     stream, model = examples(kinds, X, y), make()
-    return make, stream, model.run(stream, reasons=2), snapshot.dumps(model)
+    return make, stream, model.run(stream, reasons=2), snapshot.dumps(model, rows_from=0)
 
 
 def named(reasons):
@@ -55,8 +55,8 @@ def test_cuts_and_restarts_change_nothing(mode, text, cuts, restart):
         assert np.array_equal(scores.reasons.log_odds, whole.reasons.log_odds[piece])
         assert named(scores.reasons) == named_of(mode, text, piece)
         if restart:
-            model = snapshot.loads(snapshot.dumps(model))
-    assert snapshot.dumps(model) == final
+            model = snapshot.loads(snapshot.dumps(model, rows_from=0))
+    assert snapshot.dumps(model, rows_from=0) == final
 
 
 def named_of(mode, text, rows):
@@ -70,7 +70,7 @@ def test_tiny_batches_that_are_not_scored_teach_the_same(mode, size):
     model = make()
     for start in range(0, N, size):
         model.learn(stream.take(np.arange(start, min(start + size, N))))
-    assert snapshot.dumps(model) == final
+    assert snapshot.dumps(model, rows_from=0) == final
 
 
 def test_the_order_of_features_and_values_and_the_mask_change_nothing(mode):
@@ -113,7 +113,7 @@ def test_any_numbers_give_probabilities_and_reasons_that_add_up(mode, rows):
     kinds, frame = dict.fromkeys("xy", "numeric"), pd.DataFrame(rows, columns=[*"xyz"])
     model = Model(Schema(kinds), Settings(mode=mode))
     assert_reasons_add_up(model.run(examples(kinds, frame, frame.z), reasons=2))
-    snapshot.loads(snapshot.dumps(model))
+    snapshot.loads(snapshot.dumps(model, rows_from=0))
 
 
 def assert_reasons_add_up(scores):
@@ -176,9 +176,9 @@ def test_a_late_value_and_a_late_class_are_learned(mode, feature):
 
 def test_scoring_changes_nothing(mode):
     model = trained(MIXED, *mixed(500), mode=mode)
-    before, fresh = snapshot.dumps(model), [f"new{i}" for i in range(1000)]
+    before, fresh = snapshot.dumps(model, rows_from=0), [f"new{i}" for i in range(1000)]
     model.run(examples(MIXED, {"plan": fresh, "note": fresh}), reasons=3)
-    assert snapshot.dumps(model) == before
+    assert snapshot.dumps(model, rows_from=0) == before
 
 
 @pytest.mark.parametrize(("kind", "n"), [("categorical", 1_000_000), ("text", 100_000)])

@@ -22,7 +22,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 
 @functools.cache
 def saved(mode="adaptive", text=True):
-    return snapshot.dumps(trained(MIXED if text else TABULAR, *mixed(300), mode=mode))
+    return snapshot.dumps(trained(MIXED if text else TABULAR, *mixed(300), mode=mode), rows_from=0)
 
 
 @pytest.mark.parametrize("mode", MODES)

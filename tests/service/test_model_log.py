@@ -80,9 +80,9 @@ def test_a_snapshot_over_ten_megabytes_survives_the_log_and_its_trimming(rig):
         a.snapshot()
         a.learn(events(start, start + 10))
     assert a.first_offset() > 0
-    saved = snapshot.dumps(a.model)
+    saved = snapshot.dumps(a.model, rows_from=0)
     assert len(saved) > 10 << 20
-    assert snapshot.dumps(export(config)) == saved
+    assert snapshot.dumps(export(config), rows_from=0) == saved
 
 
 def test_a_snapshot_covers_its_writers_unread_entries_but_not_another_writers(rig):
@@ -99,7 +99,7 @@ def test_a_rollback_that_races_a_snapshot_wins(rig):
     config, replica = rig
     a = replica("a")
     a.learn(events(0, 10))
-    backup = snapshot.dumps(a.model)
+    backup = snapshot.dumps(a.model, rows_from=0)
     a.learn(events(10, 100))
     a.catch_up()
     import_model(config, client_of(config), backup)
@@ -131,7 +131,7 @@ def test_a_log_that_lost_records_is_refused_until_a_backup_is_imported(rig):
     a.admin.trim(a.log.partition, 1)
     with pytest.raises(StreamNBError, match="has lost records"):
         export(config)
-    import_model(config, client_of(config), snapshot.dumps(a.model))
+    import_model(config, client_of(config), snapshot.dumps(a.model, rows_from=0))
     assert export(config).version == 8
 
 

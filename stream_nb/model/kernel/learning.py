@@ -96,7 +96,13 @@ def add_words(
 
 @step
 def keep(
-    tally: Tally, buffer: state.ReplayBuffer, row: Row, label: int, long: float, short: float
+    tally: Tally,
+    buffer: state.ReplayBuffer,
+    row: Row,
+    label: int,
+    weight: float,
+    long: float,
+    short: float,
 ) -> None:
     """Put the row in the replay buffer, over the oldest of a class that has many places."""
     now = tally.scalars[0]
@@ -116,6 +122,7 @@ def keep(
     now["cursor"] = place
     buffer.held[label] += 1
     buffer.labels[place] = label
+    buffer.weights[place], buffer.versions[place] = weight, now["version"]
     buffer.units[place, LONG], buffer.units[place, SHORT] = long, short
     for f in range(len(row.values)):
         buffer.values[place, f] = row.values[f]
@@ -129,14 +136,17 @@ def keep(
 
 
 @step
-def advance(spec: Spec, tally: Tally, label: int, long: float, short: float) -> None:
-    """Count the example, and make the next one weigh a little more."""
+def advance(spec: Spec, tally: Tally, label: int, weight: float, burst: bool) -> None:
+    """Count the example, and make the next one count for a little more."""
     now = tally.scalars[0]
+    long, short = tally.unit[LONG], 0.0 if burst else tally.unit[SHORT]
     now["version"] += 1
     now["known"] = max(now["known"], label + 1)
     tally.examples[label] += 1
-    tally.mass[label, LONG] += long
-    tally.mass[label, SHORT] += short
+    tally.mass[label, LONG] += weight * long
+    tally.mass[label, SHORT] += weight * short
+    tally.unweighted_mass[label, LONG] += long
+    tally.unweighted_mass[label, SHORT] += short
     if spec.adaptive:
         tally.unit[LONG] += long * now["rate_scale"] / LONG_MEMORY
     tally.unit[SHORT] += short * now["rate_scale"] / SHORT_MEMORY

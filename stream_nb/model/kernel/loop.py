@@ -60,23 +60,26 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
         if label < 0:
             continue
 
+        weight = batch.weights[i]
         burst, due = spec.adaptive and training.in_burst(tally, label), False
         if burst:
             now["skipped"] += 1
             due = now["skipped"] >= MAX_SKIPPED or now["run_length"] >= now["refit_at"]
         elif spec.adaptive and known > max(label, 1):
-            training.step_weights(tally, weights, row, label)
+            training.step_weights(tally, weights, row, label, weight)
             learning.forget_if_loss_jumps(tally, row.probabilities[label])
-        long, short = tally.unit[LONG], 0.0 if burst else tally.unit[SHORT]
+        long, short = weight * tally.unit[LONG], 0.0 if burst else weight * tally.unit[SHORT]
         if spec.adaptive:
             learning.clip_outliers(tally, moments, row, burst)
-            learning.keep(tally, buffer, row, label, long, short)
+            learning.keep(tally, buffer, row, label, weight, long, short)
             due |= now["version"] + 1 >= now["review_at"]
         for own in (wide(0), label + 1):
-            learning.add_numbers(moments, row, own, long, short)
+            # scikit-learn takes `var_smoothing` from a pooled variance that ignores weights.
+            counted = long if spec.adaptive or own else 1.0
+            learning.add_numbers(moments, row, own, counted, short)
         due |= learning.add_keys(spec, tables, batch, i, row, long, short)
         due |= learning.add_words(spec, tables, batch, i, row, long, short)
-        learning.advance(spec, tally, label, long, short)
+        learning.advance(spec, tally, label, weight, burst)
         if due or max(tally.unit[LONG], tally.unit[SHORT]) > MAX_UNIT:
             now["halted"] = True
             return i + 1

@@ -61,4 +61,4 @@ def replay(state: State, places: Array) -> None:
         for k in range(known):
             buffer.probabilities[place, k] = row.probabilities[k]
         if tally.examples[label] > 1:
-            training.step_weights(tally, weights, row, label)
+            training.step_weights(tally, weights, row, label, buffer.weights[place])

@@ -58,9 +58,10 @@ class Spec(NamedTuple):
 
 class Tally(NamedTuple):
     scalars: Array  # (1,) of SCALARS
-    unit: Array  # (2,); the weight of the next example
+    unit: Array  # (2,); what the next example counts for, if its own weight is 1
     examples: Array  # (classes,); never faded
     mass: Array  # (classes, 2)
+    unweighted_mass: Array  # (classes, 2); as if each example's weight were 1
     trained: Array  # (classes,); the part of the long mass that has stepped the weights
     influence: Array  # (reasons,)
 
@@ -106,7 +107,9 @@ class ReplayBuffer(NamedTuple):
     values: Array  # (places, numeric and discrete features); as `Row.values`
     words: Array  # (places, text tables, WORDS_KEPT); keys, then 0; full where a text is too long
     labels: Array  # (places,)
-    units: Array  # (places, 2); the weight that each example has in the statistics
+    weights: Array  # (places,); as given with each example
+    units: Array  # (places, 2); what each example counts for in the statistics
+    versions: Array  # (places,); the model's, just before it learned the example
     probabilities: Array  # (places, classes); from scores that had not seen the example
     held: Array  # (classes,); places that each class has
 
@@ -156,6 +159,7 @@ class Inputs(NamedTuple):
     numbers: Array  # (n, numeric features)
     codes: Array  # (n, discrete features)
     labels: Array  # (n,); a class, or -1
+    weights: Array  # (n,); above 0 where there is a label
     places: Array  # (n,); the row of `Outputs` to fill, or -1
     utf8: Array  # all strings, end to end
     ends: Array  # (strings + 1,); string s runs from [s] to [s + 1]

@@ -22,25 +22,32 @@ def in_burst(tally: Tally, label: int) -> bool:
     if label != now["run_class"]:
         total = 0.5 * max(now["known"], label + 1) * tally.unit[LONG]
         for k in range(now["known"]):
-            total += tally.mass[k, LONG]
+            total += tally.unweighted_mass[k, LONG]
         now["run_class"], now["run_length"], now["refit_at"] = label, 0, FIRST_REFIT
-        now["run_step"] = math.log(total / (tally.mass[label, LONG] + 0.5 * tally.unit[LONG]))
+        own = tally.unweighted_mass[label, LONG] + 0.5 * tally.unit[LONG]
+        now["run_step"] = math.log(total / own)
     now["run_length"] += 1
     burst: bool = now["run_length"] > 1 and now["run_length"] * now["run_step"] > BURST
     return burst
 
 
 @step
-def _importance(tally: Tally, label: int, known: int) -> float:
-    """How many examples this one stands for, given that bursts keep some from the weights."""
-    tally.trained[label] += tally.unit[LONG]
-    mass = trained = 0.0
+def _importance(tally: Tally, label: int, known: int, weight: float) -> float:
+    """How many average examples this one stands for.
+
+    That follows from its own weight, and from how many of its class were skipped in bursts.
+    """
+    unit = tally.unit[LONG]
+    tally.trained[label] += weight * unit
+    mass = unweighted = trained = 0.0
     for k in range(known):
         mass += tally.mass[k, LONG]
+        unweighted += tally.unweighted_mass[k, LONG]
         trained += tally.trained[k]
-    slack = 5 * tally.unit[LONG]
+    slack = 5 * unit
     due = tally.mass[label, LONG] / (mass + 1e-9) * trained
-    importance: float = min(max((due + slack) / (tally.trained[label] + slack), 0.1), 30.0)
+    behind = min(max((due + slack) / (tally.trained[label] + slack), 0.1), 30.0)
+    importance: float = behind * (weight * (unweighted + unit) / (mass + weight * unit))
     return importance
 
 
@@ -62,11 +69,11 @@ def _adagrad(
 
 
 @step
-def step_weights(tally: Tally, weights: Weights, row: Row, label: int) -> None:
+def step_weights(tally: Tally, weights: Weights, row: Row, label: int, weight: float) -> None:
     """One step down the log loss of the scores in `row`."""
     now = tally.scalars[0]
     known, gradient = now["known"], row.lanes
-    importance = _importance(tally, label, known)
+    importance = _importance(tally, label, known, weight)
     for j in range(len(gradient)):
         gradient[j] = 0
     too_sure = 0.0  # the gradient along the weights themselves

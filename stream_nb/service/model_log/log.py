@@ -98,7 +98,8 @@ class ModelLog:
         if not (heavy or (old and self._since_snapshot)) or self._pieces.unfinished:
             return
         offset = self._consumer.positions()[self.partition]
-        entry = entries.SnapshotEntry(self._epoch, offset, self.reports, snapshot.dumps(model))
+        stored = snapshot.dumps(model, rows_from=0)
+        entry = entries.SnapshotEntry(self._epoch, offset, self.reports, stored)
         producer.begin()
         self._write(producer, entry)
         producer.commit()
