@@ -113,7 +113,7 @@ def copy(config):
     producer = client.producer(config.name)
     while not (assignment := group.poll(0.05)):
         pass
-    partitions = partitions_of(client.admin().partition_counts(), config.input_topics)
+    partitions = partitions_of(client.admin().describe(config.input_topics), config.input_topics)
     consumer.assign(dict.fromkeys(partitions, 0))
     while True:
         if batch := consumer.poll(0.05):

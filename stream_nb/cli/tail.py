@@ -37,12 +37,12 @@ def _batches(config: Config, new: bool, stop: bool) -> Iterator[Messages]:
 
     client = connect(config.kafka, config.name)
     with closing(open_admin(client, config.kafka)) as admin, closing(client.consumer()) as consumer:
-        counts = admin.partition_counts()
-        if config.output_topic not in counts:
+        found = admin.describe([config.output_topic])
+        if not found:
             raise StreamNBError(
                 f"the topic {config.output_topic} does not exist yet; `stream-nb run` creates it"
             )
-        partitions = partitions_of(counts, [config.output_topic])
+        partitions = partitions_of(found, [config.output_topic])
         ends = admin.end_offsets(partitions)
         consumer.assign(ends if new else admin.first_offsets(partitions))
         yield from read_to(consumer, ends)

@@ -55,6 +55,15 @@ class KafkaConfig(Section):
     start: Annotated[Literal["earliest", "latest"] | datetime, BeforeValidator(_start)] = Field(
         default="earliest", description="Where a new group begins: earliest, latest or a time"
     )
+    instance_id: Topic | None = Field(
+        default=None, description="A name for this replica alone, which it keeps across restarts"
+    )
+    replication_factor: int | None = Field(
+        default=None,
+        ge=1,
+        le=32_767,
+        description="Of the topics that are created; default: the input's, or the broker's if more",
+    )
     properties: dict[str, Property] = Field(
         default={}, description="Client settings such as security.protocol, sasl.* and ssl.*"
     )

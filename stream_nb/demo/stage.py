@@ -87,10 +87,10 @@ class Stage:
         with closing(open_admin(self._client, config.kafka)) as admin:
             if self._embedded is None:
                 for topic in config.input_topics:
-                    ensure_topic(admin, topic, 4)
+                    ensure_topic(admin, topic, 4, None)
                 self.service.prepare_topics()
             else:  # it has no admin calls, and creates a topic that its own client asks about
                 for topic in (*config.input_topics, *config.own_topics):
                     self._embedded.list_topics(topic, timeout=10)
-            outputs = partitions_of(admin.partition_counts(), [config.output_topic])
+            outputs = partitions_of(admin.describe([config.output_topic]), [config.output_topic])
         self._consumer.assign(dict.fromkeys(outputs, 0))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from stream_nb.errors import StreamNBError
 
 CALL_SECONDS = 10.0  # the longest wait for the broker's answer
+FAILOVER_SECONDS = 20.0  # Kafka replaces a dead leader after 9 s, or 12 s if it was the controller
 TRANSACTION_SECONDS = 10.0  # then the broker aborts it
 STABLE_SECONDS = 30.0  # outlasts a dead replica's open transaction and the broker's sweep for it
 POLL_RECORDS = 4_000  # the most in one poll
@@ -25,12 +26,31 @@ class Refused(StreamNBError):
     """The broker said no, and would again: a missing ACL, or a record over a topic's limit."""
 
 
+class Fenced(Refused):
+    def __init__(self) -> None:
+        super().__init__(
+            "another process has joined the group with the same kafka.instance_id, "
+            "and takes this one's place. Give each replica an id of its own."
+        )
+
+
 class Partition(NamedTuple):
     topic: str
     number: int
 
     def __str__(self) -> str:
         return f"{self.topic}:{self.number}"
+
+
+class TopicInfo(NamedTuple):
+    id: str  # new whenever the topic is made again; "" if the broker has no ids
+    partitions: int
+    replicas: int
+
+
+class Committed(NamedTuple):
+    offset: int
+    metadata: str
 
 
 Offsets = dict[Partition, int]
@@ -118,7 +138,7 @@ class GroupMember(Closable, Protocol):
     def poll(self, seconds: float) -> Assignment | None:
         """None while the group rebalances, and a new object afterwards."""
 
-    def committed(self, partitions: Collection[Partition]) -> Offsets:
+    def committed(self, partitions: Collection[Partition]) -> dict[Partition, Committed]:
         """Waits until no open transaction holds offsets for them. Leaves out those with none."""
 
 
@@ -135,17 +155,23 @@ class Producer(Closable, Protocol):
     def flush(self) -> None:
         """Wait until every record is delivered."""
 
-    def send_offsets(self, offsets: Offsets, assignment: Assignment) -> None: ...
+    def send_offsets(self, offsets: Offsets, assignment: Assignment, metadata: str = "") -> None:
+        """`metadata` is stored with each offset. Brokers allow 4,096 bytes by default."""
 
     def commit(self) -> None: ...
 
 
 class Admin(Closable, Protocol):
-    def partition_counts(self) -> dict[str, int]:
-        """Of every topic that we may see."""
+    def describe(self, topics: Collection[str]) -> dict[str, TopicInfo]:
+        """Leaves out those that do not exist, or that no ACL lets us see."""
 
-    def create_topic(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
-        """With the broker's default replication. A topic that exists is left as it is."""
+    def default_replicas(self) -> int | None:
+        """The broker's default replication factor, if we may know it."""
+
+    def create_topic(
+        self, topic: str, partitions: int, replicas: int | None, settings: Mapping[str, str]
+    ) -> None:
+        """None is the broker's default. A topic that exists is left as it is."""
 
     def topic_settings(self, topic: str) -> dict[str, str]: ...
 
@@ -164,11 +190,18 @@ class Admin(Closable, Protocol):
 
 
 class Client(Protocol):
-    def admin(self) -> Admin: ...
+    def admin(self) -> Admin:
+        """Makes contact, so it fails while no broker answers."""
 
     def consumer(self) -> Consumer: ...
 
-    def group(self, name: str, topics: Sequence[str]) -> GroupMember: ...
+    def group(
+        self, name: str, topics: Sequence[str], instance_id: str | None = None
+    ) -> GroupMember:
+        """With `instance_id` it takes the place of the last member with that id at once.
+
+        That member, if it still lives, is `Fenced`.
+        """
 
     def producer(self, transactional_id: str | None) -> Producer:
         """A new producer ends any open transaction under the same id. None: no transactions."""

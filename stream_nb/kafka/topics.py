@@ -2,12 +2,20 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from stream_nb.config.kafka_config import KafkaConfig
 from stream_nb.errors import StreamNBError
-from stream_nb.kafka.protocols import CALL_SECONDS, Admin, Client, KafkaFailure, Partition, Refused
+from stream_nb.kafka.protocols import (
+    CALL_SECONDS,
+    Admin,
+    Client,
+    KafkaFailure,
+    Partition,
+    Refused,
+    TopicInfo,
+)
 
 log = logging.getLogger(__name__)
 
@@ -28,52 +36,66 @@ class InternalTopic(NamedTuple):
 
 def open_admin(client: Client, config: KafkaConfig) -> Admin:
     """Make first contact, or say why that failed."""
-    admin = None
     try:
-        admin = client.admin()
-        admin.partition_counts()
+        return client.admin()
     except KafkaFailure as failure:
-        if admin:
-            admin.close()
         raise StreamNBError(
             f"cannot connect to Kafka at {config.bootstrap_servers}: {failure}\n"
             "Check that a broker is running there, kafka.bootstrap_servers and kafka.properties."
         ) from None
-    return admin
 
 
-def partitions_of(counts: Mapping[str, int], topics: Iterable[str]) -> list[Partition]:
-    return [Partition(topic, number) for topic in topics for number in range(counts[topic])]
+def partitions_of(found: Mapping[str, TopicInfo], topics: Iterable[str]) -> list[Partition]:
+    return [Partition(topic, n) for topic in topics for n in range(found[topic].partitions)]
+
+
+def replication_factor(admin: Admin, config: KafkaConfig, inputs: Collection[str]) -> int | None:
+    """For the topics that we create: as configured, or the most of the inputs' and the broker's.
+
+    None stands for the broker's default, where we may not ask for it and the inputs have one copy.
+    """
+    if config.replication_factor:
+        return config.replication_factor
+    most = max((info.replicas for info in admin.describe(inputs).values()), default=1)
+    if default := admin.default_replicas():
+        return max(most, default)
+    return most if most > 1 else None
 
 
 def ensure_topic(
-    admin: Admin, topic: str, partitions: int, settings: Mapping[str, str] | None = None
-) -> int:
-    """Create the topic if it is missing. Return its partition count."""
-    if count := admin.partition_counts().get(topic):
-        return count
+    admin: Admin,
+    topic: str,
+    partitions: int,
+    replicas: int | None,
+    settings: Mapping[str, str] | None = None,
+) -> TopicInfo:
+    """Create the topic if it is missing."""
+    if info := admin.describe([topic]).get(topic):
+        return info
     try:
-        admin.create_topic(topic, partitions, settings or {})
+        admin.create_topic(topic, partitions, replicas, settings or {})
     except Refused as refusal:
         raise Refused(f"the topic {topic} is missing and we may not create it: {refusal}") from None
     log.info("Created the topic %s", topic)
     deadline = time.monotonic() + CALL_SECONDS
-    while True:  # brokers hear of a new topic, and take up its partitions, a moment later
-        try:
-            counts = admin.partition_counts()
-            admin.end_offsets(partitions_of(counts, [topic]))
-            return counts[topic]
-        except (KeyError, KafkaFailure):
-            if time.monotonic() > deadline:
-                raise KafkaFailure(f"the new topic {topic} did not come up") from None
-            time.sleep(0.02)
+    while topic not in (found := admin.describe([topic])):  # brokers hear of it a moment later
+        if time.monotonic() > deadline:
+            raise KafkaFailure(f"the new topic {topic} did not come up")
+        time.sleep(0.02)
+    admin.end_offsets(partitions_of(found, [topic]))  # waits for its leaders
+    return found[topic]
 
 
-def ensure_internal_topic(admin: Admin, topic: InternalTopic, input_partitions: int = 1) -> None:
+def ensure_internal_topic(
+    admin: Admin, topic: InternalTopic, replicas: int | None, input_partitions: int = 1
+) -> None:
     name, partitions = topic.name, topic.partitions or input_partitions
     settings = {**_PROMPT, "max.message.bytes": "1048588", **topic.preferred, **topic.required}
-    if (count := ensure_topic(admin, name, partitions, settings)) != partitions:
-        raise StreamNBError(f"the topic {name} has {count} partitions, and needs {partitions}")
+    info = ensure_topic(admin, name, partitions, replicas, settings)
+    if info.partitions != partitions:
+        raise StreamNBError(
+            f"the topic {name} has {info.partitions} partitions, and needs {partitions}"
+        )
     actual = admin.topic_settings(name)
     if not actual:
         raise Refused(f"cannot check the settings of {name}: grant the DescribeConfigs ACL")

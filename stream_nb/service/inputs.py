@@ -17,14 +17,14 @@ log = logging.getLogger(__name__)
 
 def input_width(admin: Admin, config: Config) -> int:
     """The input's partition count, once its topics have been checked."""
-    counts = admin.partition_counts()
+    found = admin.describe(config.input_topics)
     for topic in config.input_topics:
-        if topic not in counts:
+        if topic not in found:
             raise StreamNBError(
                 f"the input topic {topic} does not exist, or no ACL lets us describe it. "
                 "Create it (`stream-nb send` does), or correct kafka.input_topics."
             )
-    widths = {topic: counts[topic] for topic in config.input_topics}
+    widths = {topic: found[topic].partitions for topic in config.input_topics}
     if config.labels and len(set(widths.values())) > 1:
         listed = ", ".join(f"{topic} has {count}" for topic, count in widths.items())
         raise StreamNBError(f"with labels.wait, input topics need equal partition counts: {listed}")
@@ -36,7 +36,7 @@ def new_group_offsets(admin: Admin, config: Config) -> Offsets:
     start = config.kafka.start
     if start == "earliest":
         return {}
-    partitions = partitions_of(admin.partition_counts(), config.input_topics)
+    partitions = partitions_of(admin.describe(config.input_topics), config.input_topics)
     ends = admin.end_offsets(partitions, stable=True)
     if isinstance(start, datetime):
         return ends | admin.offsets_at(partitions, max(0, int(start.timestamp() * 1000)))

@@ -11,7 +11,7 @@ from stream_nb.config import Config
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.protocols import Producer
-from stream_nb.kafka.topics import ensure_topic, open_admin
+from stream_nb.kafka.topics import ensure_topic, open_admin, replication_factor
 
 _TICK_SECONDS = 0.01
 
@@ -20,10 +20,13 @@ def open_producer(config: Config, topic: str) -> Producer:
     """Creates the topic if it is missing, and with an input topic the others, all equally wide."""
     client = connect(config.kafka, config.name)
     with closing(open_admin(client, config.kafka)) as admin:
-        counts = admin.partition_counts()
-        width = max(counts.get(name, 1) for name in config.input_topics)
-        for name in config.input_topics if topic in config.input_topics else [topic]:
-            ensure_topic(admin, name, width)
+        inputs = admin.describe(config.input_topics)
+        width = max((info.partitions for info in inputs.values()), default=1)
+        wanted = config.input_topics if topic in config.input_topics else [topic]
+        if missing := set(wanted) - admin.describe(wanted).keys():
+            replicas = replication_factor(admin, config.kafka, config.input_topics)
+            for name in sorted(missing):
+                ensure_topic(admin, name, width, replicas)
     return client.producer(None)
 
 

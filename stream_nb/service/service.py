@@ -16,7 +16,12 @@ from stream_nb.engine.outcome import Outcome
 from stream_nb.formats.deserializer import Records
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
 from stream_nb.kafka.protocols import Assignment, Client, GroupMember, KafkaFailure, Partition
-from stream_nb.kafka.topics import ensure_internal_topic, ensure_topic, open_admin
+from stream_nb.kafka.topics import (
+    ensure_internal_topic,
+    ensure_topic,
+    open_admin,
+    replication_factor,
+)
 from stream_nb.model.model import warm_up as warm_up_model
 from stream_nb.monitoring.monitor import Monitor
 from stream_nb.monitoring.monitor import warm_up as warm_up_monitor
@@ -65,10 +70,11 @@ class Service:
     def prepare_topics(self) -> None:
         with closing(open_admin(self._client, self._config.kafka)) as admin:
             width = input_width(admin, self._config)
-            ensure_topic(admin, self._config.output_topic, width)
-            ensure_topic(admin, self._config.rejected_topic, 1)
+            replicas = replication_factor(admin, self._config.kafka, self._config.input_topics)
+            ensure_topic(admin, self._config.output_topic, width, replicas)
+            ensure_topic(admin, self._config.rejected_topic, 1, replicas)
             for topic in filter(None, (store.topic for store in self.stores)):
-                ensure_internal_topic(admin, topic, width)
+                ensure_internal_topic(admin, topic, replicas, width)
 
     def run(self) -> None:
         """Until `stopping` is set. The topics must exist."""
@@ -103,7 +109,6 @@ class Service:
     def _connect(self) -> Connection:
         client, hold = self._client, self._resources.enter_context
         admin = hold(closing(client.admin()))
-        admin.partition_counts()  # fails soonest while the broker is away
         # This settles our last transaction, so that the logs tell whether it committed.
         producer = hold(closing(client.producer(self._transactional_id)))
         self._consumer = hold(closing(client.consumer()))
@@ -141,7 +146,7 @@ class Service:
     ) -> None:
         """Once offsets are stable the last owner can commit no more: its work is all logged."""
         partitions = sorted(assignment.partitions)
-        committed = member.committed(partitions)
+        committed = {p: at.offset for p, at in member.committed(partitions).items()}
         wanted = self._new_group_offsets | committed
         starts, expired = starting_offsets(connection.admin, partitions, wanted)
         for store in self.stores:

@@ -9,7 +9,7 @@ from confluent_kafka import Producer
 from stream_nb.config import Config
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.consuming import read_to
-from stream_nb.kafka.protocols import KafkaFailure, Partition, Refused
+from stream_nb.kafka.protocols import Fenced, KafkaFailure, Partition, Refused
 from tests.support.cluster import CLIENTS, until
 from tests.support.memory_kafka import MemoryKafka
 
@@ -54,6 +54,12 @@ class Bench:
         records = self.deployment.records("events")
         return [(r.key(), r.value(), r.partition(), r.headers()) for r in records]
 
+    def delete(self, topic):
+        if isinstance(self.deployment, MemoryDeployment):
+            self.deployment.kafka.delete(topic)
+        else:
+            self.deployment.admin.delete_topics([topic])[topic].result()
+
     def producer(self, name="a"):
         return self.open(self.client.producer(f"{self.topic}-{name}"))
 
@@ -68,8 +74,8 @@ class Bench:
         batches = read_to(consumer, self.admin.end_offsets([self.first]))
         return [value for batch in batches for value in batch.values()]
 
-    def member(self):
-        return self.open(self.client.group(self.deployment.name, [self.topic]))
+    def member(self, instance_id=None):
+        return self.open(self.client.group(self.deployment.name, [self.topic], instance_id))
 
 
 @pytest.fixture(params=[*CLIENTS, "memory"])
@@ -130,9 +136,9 @@ def test_offsets_commit_with_the_transaction_and_fence_an_old_generation(bench):
     assert old.partitions == {bench.first, bench.second}
     assert member.committed(old.partitions) == {}
     producer.begin()
-    producer.send_offsets({bench.first: 7}, old)
+    producer.send_offsets({bench.first: 7}, old, "é 1")
     producer.commit()
-    assert member.committed(old.partitions) == {bench.first: 7}
+    assert member.committed(old.partitions) == {bench.first: (7, "é 1")}
 
     other = bench.member()
     until(lambda: all([other.poll(0.05), member.poll(0) not in (None, old)]))
@@ -142,7 +148,46 @@ def test_offsets_commit_with_the_transaction_and_fence_an_old_generation(bench):
         producer.send_offsets({bench.first: 9}, old)
         producer.commit()
     bench.producer()
-    assert (member.committed([bench.first]), bench.read()) == ({bench.first: 7}, [])
+    assert (member.committed([bench.first]), bench.read()) == ({bench.first: (7, "é 1")}, [])
+
+
+def test_a_member_takes_the_place_of_one_with_its_instance_id(bench):
+    old, producer = bench.member("a"), bench.producer()
+    before = until(lambda: old.poll(0.05))
+    new = bench.member("a")
+    after = until(lambda: new.poll(0.05))
+    assert after.partitions == before.partitions
+    with pytest.raises(Fenced, match=r"kafka\.instance_id"):
+        until(lambda: old.poll(0.05) and False)
+    old.close()
+    producer.begin()
+    producer.send_offsets({bench.first: 1}, after)
+    producer.commit()
+    assert new.committed([bench.first]) == {bench.first: (1, "")}
+    producer.begin()
+    with pytest.raises(Fenced):
+        producer.send_offsets({bench.first: 2}, before)
+
+
+def test_a_topic_that_is_made_again_has_another_id(bench):
+    [(name, before)] = bench.admin.describe([bench.topic, "no-such-topic"]).items()
+    assert (name, before.partitions, before.replicas) == (bench.topic, 2, 1)
+    bench.delete(name)
+    until(lambda: not bench.admin.describe([name]))
+    bench.admin.create_topic(name, 2, 1, {})
+    assert until(lambda: bench.admin.describe([name]))[name].id not in ("", before.id)
+    assert (bench.admin.describe([]), bench.admin.default_replicas()) == ({}, 1)
+
+
+def test_both_clients_spell_topic_ids_alike(deploy):
+    deployment = deploy(inputs=[f"events-{n}" for n in range(8)])  # some ids will hold - or _
+    kafka = Config.model_validate(deployment.settings).kafka
+    found = []
+    for client in CLIENTS:
+        with closing(connect(kafka.model_copy(update={"client": client}), "n").admin()) as admin:
+            found.append(admin.describe(deployment.inputs))
+    assert found[0] == found[1]
+    assert {len(info.id) for info in found[0].values()} == {22}
 
 
 def test_a_record_that_the_broker_refuses_fails_the_commit(bench):
@@ -202,8 +247,8 @@ def test_compressed_input_is_read(bench, codec):
 def test_topics_are_created_once_described_and_searched_by_time(bench):
     topic = f"{bench.deployment.name}-new"
     for partitions in (3, 5):
-        bench.admin.create_topic(topic, partitions, {"cleanup.policy": "compact"})
-    assert until(lambda: bench.admin.partition_counts().get(topic)) == 3
+        bench.admin.create_topic(topic, partitions, None, {"cleanup.policy": "compact"})
+    assert until(lambda: bench.admin.describe([topic]))[topic][1:] == (3, 1)
     assert bench.admin.topic_settings(topic)["cleanup.policy"] == "compact"
     now = int(time.time() * 1000)
     for stamp in (now, now + 10, now + 20):

@@ -26,7 +26,7 @@ def test_it_is_left_behind_and_its_connection_closes_once_that_is_safe(
 ):
     client = Stuck(closes_while_in_use)
     producer = deadlines.Guarded(client).producer("id")
-    monkeypatch.setattr(deadlines, "CALL_SECONDS", 0)
+    monkeypatch.setattr(deadlines, "FAILOVER_SECONDS", 0)
     with pytest.raises(KafkaFailure, match="did not answer"):
         producer.commit()
     producer.close()

@@ -10,7 +10,7 @@ import inspect
 import re
 
 import pytest
-from kafka import KafkaConsumer, KafkaProducer
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.consumer.fetcher import Fetcher
 from kafka.coordinator.base import BaseCoordinator
 from kafka.producer.producer_batch import ProducerBatch
@@ -47,6 +47,7 @@ def test_the_code_that_we_bypass_or_patch_is_as_we_read_it(part):
 def test_every_private_attribute_that_we_touch_exists():
     """Setting one that is gone would raise nothing."""
     owners = (
+        *(*KafkaAdminClient.__mro__[:-1], BaseCoordinator),
         *(KafkaConsumer, KafkaProducer, Fetcher, Sender, RecordAccumulator),
         *(DefaultRecordBatch, DefaultRecordBatchBuilder, MemoryRecordsBuilder),
     )

@@ -41,7 +41,7 @@ class Replica:
                 client.producer(f"{config.name}-{name}"),
             )
         )
-        ensure_internal_topic(self.admin, log.model_topic(config.model_topic))
+        ensure_internal_topic(self.admin, log.model_topic(config.model_topic), None)
         self.log = log.ModelLog(config.model_topic, self.admin, consumer, lambda: None, time)
         self.model = self.log.load(config.feature_schema, config.model_settings)
 

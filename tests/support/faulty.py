@@ -40,9 +40,9 @@ class FaultyProducer:
             self._producer.flush()  # so that there is something to abort
             _reach(step)
 
-    def send_offsets(self, *arguments):
+    def send_offsets(self, *arguments, **options):
         _reach("offsets")
-        self._producer.send_offsets(*arguments)
+        self._producer.send_offsets(*arguments, **options)
 
     def commit(self):
         _reach("commit")

@@ -7,13 +7,24 @@ and its `on_call` can make any call fail, crash the process, or freeze it.
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial, wraps
+from itertools import count
 from operator import attrgetter
 from typing import NamedTuple
 
 from kafka.partitioner.default import murmur2
 
 from stream_nb.kafka import protocols
-from stream_nb.kafka.protocols import ANY, Assignment, KafkaFailure, Messages, Partition, Refused
+from stream_nb.kafka.protocols import (
+    ANY,
+    Assignment,
+    Committed,
+    Fenced,
+    KafkaFailure,
+    Messages,
+    Partition,
+    Refused,
+    TopicInfo,
+)
 
 SESSION_SECONDS, MAX_POLL_SECONDS, CALL_SECONDS = 10, 60, 0.002
 DEFAULT_SETTINGS = {
@@ -81,21 +92,27 @@ class MemoryKafka:
     def __init__(self):
         self.clock, self.poll_records = FakeClock(), protocols.POLL_RECORDS
         self.logs, self.settings = {}, {}
-        self.groups, self.offsets = defaultdict(Group), {}
+        self.ids, self.replicas, self._serials = {}, {}, count(1)
+        self.groups, self.offsets = defaultdict(Group), {}  # `Committed`, by group and partition
         self.producers = {}  # the newest under each transactional id
 
-    def create(self, topic, partitions=1, settings=()):
+    def create(self, topic, partitions=1, settings=(), replicas=1):
         if topic not in self.settings:
             self.settings[topic] = DEFAULT_SETTINGS | dict(settings)
+            self.ids[topic], self.replicas[topic] = f"id-{next(self._serials)}", replicas
             self.widen(topic, partitions)
 
     def widen(self, topic, partitions):
         for number in range(partitions):
             self.logs.setdefault(Partition(topic, number), Log())
+        for group in self.groups.values():
+            if any(topic in member.topics for member in group.members):
+                group.rejoined = group.rejoined or set()
 
     def delete(self, topic):
         del self.settings[topic]
         self.logs = {p: log for p, log in self.logs.items() if p.topic != topic}
+        self.offsets = {key: at for key, at in self.offsets.items() if key[1].topic != topic}
 
     def partitions(self, topic):
         return sorted(partition for partition in self.logs if partition.topic == topic)
@@ -194,8 +211,8 @@ class MemoryClient:
         return _Consumer(self)
 
     @call
-    def group(self, name, topics):
-        return _Member(self, name, topics)
+    def group(self, name, topics, instance_id=None):
+        return _Member(self, name, topics, instance_id)
 
     @call
     def producer(self, transactional_id):
@@ -212,12 +229,21 @@ class _Connection:
 
 class _Admin(_Connection):
     @call
-    def partition_counts(self):
-        return {topic: len(self.kafka.partitions(topic)) for topic in self.kafka.settings}
+    def describe(self, topics):
+        kafka = self.kafka
+        return {
+            topic: TopicInfo(kafka.ids[topic], len(kafka.partitions(topic)), kafka.replicas[topic])
+            for topic in topics
+            if topic in kafka.settings
+        }
 
     @call
-    def create_topic(self, topic, partitions, settings):
-        self.kafka.create(topic, partitions, settings)
+    def default_replicas(self):
+        return 1
+
+    @call
+    def create_topic(self, topic, partitions, replicas, settings):
+        self.kafka.create(topic, partitions, settings, replicas or 1)
 
     @call
     def topic_settings(self, topic):
@@ -277,17 +303,19 @@ class _Consumer(_Connection):
 
 
 class _Member(_Connection):
-    def __init__(self, client, name, topics):
+    def __init__(self, client, name, topics, instance_id):
         super().__init__(client)
         self.name, self.topics, self.group = name, topics, self.kafka.groups[name]
         self.heard = self.polled = self.kafka.clock.now
-        self.assignment = None
+        self.assignment, self.instance_id, self.fenced = None, instance_id, False
 
     @call
     def poll(self, seconds):
         group = self.group
         self.heard = self.polled = self.kafka.clock.now
-        if self not in group.members:
+        if self.fenced:
+            raise Fenced
+        if self not in group.members and not self._replace():
             group.members.append(self)
             group.rejoined = group.rejoined or set()
         if group.rejoined is not None:
@@ -313,6 +341,17 @@ class _Member(_Connection):
         if self in self.group.members:
             self.group.members.remove(self)
             self.group.rejoined = self.group.rejoined or set()
+
+    def _replace(self):
+        """Take the place of a member with our instance id, which needs no rebalance."""
+        group = self.group
+        for place, old in enumerate(group.members):
+            if self.instance_id and old.instance_id == self.instance_id:
+                old.fenced, group.members[place] = True, self
+                if group.rejoined is None:
+                    self.assignment = old.assignment._replace(membership=(self, group.generation))
+                return True
+        return False
 
     def _assign(self):
         """By ranges, so that each member has the same numbers in every topic."""
@@ -360,12 +399,16 @@ class _Producer(_Connection):
         self._check()
 
     @call
-    def send_offsets(self, offsets, assignment):
+    def send_offsets(self, offsets, assignment, metadata=""):
         self._check()
         member, generation = assignment.membership
+        if member.fenced:
+            raise Fenced
         if member not in member.group.members or generation != member.group.generation:
             raise KafkaFailure("the group generation is over")
-        self.transaction.offsets |= {(member.name, p): offset for p, offset in offsets.items()}
+        self.transaction.offsets |= {
+            (member.name, p): Committed(offset, metadata) for p, offset in offsets.items()
+        }
 
     @call
     def commit(self):

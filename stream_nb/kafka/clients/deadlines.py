@@ -11,7 +11,7 @@ from threading import Thread
 from typing import Any, TypeVar
 
 from stream_nb.errors import StreamNBError
-from stream_nb.kafka.protocols import CALL_SECONDS, STABLE_SECONDS, KafkaFailure
+from stream_nb.kafka.protocols import FAILOVER_SECONDS, STABLE_SECONDS, KafkaFailure
 
 T = TypeVar("T")
 
@@ -68,7 +68,7 @@ class Guarded:
 
     def _await(self, result: Future[Any], long: bool) -> Any:
         connecting = self._target is self._client
-        seconds = STABLE_SECONDS if connecting or long else CALL_SECONDS
+        seconds = STABLE_SECONDS if connecting or long else FAILOVER_SECONDS
         if wait([result], seconds + _SLACK_SECONDS).done:
             return Guarded(self._client, result.result()) if connecting else result.result()
         if connecting:

@@ -1,9 +1,10 @@
 """The protocols on librdkafka, through confluent-kafka."""
 
 import logging
+import random
 import warnings
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import repeat
@@ -17,9 +18,18 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from stream_nb.config.kafka_config import KafkaConfig
 from stream_nb.errors import ConfigError
 from stream_nb.kafka import protocols
-from stream_nb.kafka.clients.offsets import ATTEMPT_SECONDS, EARLIEST, LATEST, OffsetLookup
 from stream_nb.kafka.clients.properties import resolve
-from stream_nb.kafka.protocols import ANY, Blobs, Headers, KafkaFailure, Offsets, Partition
+from stream_nb.kafka.clients.retrying_admin import ATTEMPT_SECONDS, EARLIEST, LATEST, RetryingAdmin
+from stream_nb.kafka.protocols import (
+    ANY,
+    Blobs,
+    Committed,
+    Headers,
+    KafkaFailure,
+    Offsets,
+    Partition,
+    TopicInfo,
+)
 
 _Settings = dict[str, Any]
 
@@ -35,6 +45,7 @@ _FIELDS = protocols.MessageFields(
     numbers=partial(map, Message.partition),
     offsets=partial(map, Message.offset),
 )
+_ABSENT = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 _CONSUMER = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
@@ -82,19 +93,29 @@ class Librdkafka:
         settings = {**_CONSUMER, **self._settings, "group.id": self._name}  # never joined
         return _Consumer(settings)
 
-    def group(self, name: str, topics: Sequence[str]) -> protocols.GroupMember:
+    def group(
+        self, name: str, topics: Sequence[str], instance_id: str | None = None
+    ) -> protocols.GroupMember:
         settings = {**_CONSUMER, **self._settings, "group.id": name}
+        if instance_id:
+            settings["group.instance.id"] = instance_id
         return _GroupMember(settings, topics)
 
     def producer(self, transactional_id: str | None) -> protocols.Producer:
         return _Producer({**_PRODUCER, **self._settings}, transactional_id)
 
     def translate(self, error: Exception) -> Exception:
-        return _failure(error.args[0]) if isinstance(error, KafkaException) else error
+        return _translated(error)
+
+
+def _translated(error: Exception) -> Exception:
+    return _failure(error.args[0]) if isinstance(error, KafkaException) else error
 
 
 def _failure(error: KafkaError) -> Exception:
     name = error.name()
+    if name == "FENCED_INSTANCE_ID" or "group.instance.id" in error.str():  # or wrapped, as fatal
+        return protocols.Fenced()
     lasting = "AUTHORIZATION" in name or name.endswith(("TOO_LARGE", "INVALID_SESSION_TIMEOUT"))
     return (protocols.Refused if lasting else KafkaFailure)(f"{error.str()} ({name.strip('_')})")
 
@@ -103,11 +124,11 @@ def _listed(offsets: Offsets) -> list[TopicPartition]:
     return [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
 
 
-def _found(results: Sequence[TopicPartition]) -> Offsets:
+def _found(results: Sequence[TopicPartition]) -> dict[Partition, TopicPartition]:
     for result in results:
         if result.error:
             raise _failure(result.error)
-    return {Partition(r.topic, r.partition): r.offset for r in results if r.offset >= 0}
+    return {Partition(r.topic, r.partition): r for r in results if r.offset >= 0}
 
 
 class _Consumer:
@@ -129,7 +150,8 @@ class _Consumer:
         return protocols.Messages(messages, _FIELDS)
 
     def positions(self) -> Offsets:
-        return self._starts | _found(self._consumer.position(_listed(self._starts)))
+        found = _found(self._consumer.position(_listed(self._starts)))
+        return self._starts | {partition: at.offset for partition, at in found.items()}
 
     def close(self) -> None:
         self._consumer.close()
@@ -157,9 +179,10 @@ class _GroupMember:
             raise _failure(error)
         return self._assignment
 
-    def committed(self, partitions: Collection[Partition]) -> Offsets:
+    def committed(self, partitions: Collection[Partition]) -> dict[Partition, Committed]:
         wanted = [TopicPartition(*partition) for partition in partitions]
-        return _found(self._consumer.committed(wanted, protocols.STABLE_SECONDS)) if wanted else {}
+        found = _found(self._consumer.committed(wanted, protocols.STABLE_SECONDS)) if wanted else {}
+        return {p: Committed(at.offset, at.metadata or "") for p, at in found.items()}
 
     def close(self) -> None:
         self._consumer.close()
@@ -201,9 +224,12 @@ class _Producer:
         if self._errors:
             raise _failure(self._errors[0])
 
-    def send_offsets(self, offsets: Offsets, assignment: protocols.Assignment) -> None:
+    def send_offsets(
+        self, offsets: Offsets, assignment: protocols.Assignment, metadata: str = ""
+    ) -> None:
+        listed = [TopicPartition(*p, offset, metadata) for p, offset in offsets.items()]
         self._producer.send_offsets_to_transaction(
-            _listed(offsets), assignment.membership, protocols.CALL_SECONDS
+            listed, assignment.membership, protocols.CALL_SECONDS
         )
 
     def commit(self) -> None:
@@ -214,10 +240,15 @@ class _Producer:
         self._producer.close()
 
 
-class _Admin(OffsetLookup):
+def _spelled(topic_id: object) -> str:
+    """As Kafka's own tools print it, which is in base64 for URLs."""
+    text = str(topic_id).replace("+", "-").replace("/", "_")
+    return text if text.strip("A") else ""
+
+
+class _Admin(RetryingAdmin):
     def __init__(self, settings: _Settings) -> None:
         causes: deque[str] = deque(maxlen=1)
-        self._causes = causes
 
         def remember(error: KafkaError) -> None:
             if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -225,29 +256,57 @@ class _Admin(OffsetLookup):
 
         settings = {**settings, "error_cb": remember}
         self._admin = admin_api.AdminClient(settings)
-
-    def partition_counts(self) -> dict[str, int]:
         try:
-            topics = self._admin.list_topics(timeout=protocols.CALL_SECONDS / 2).topics
+            cluster = self._admin.list_topics(timeout=protocols.CALL_SECONDS / 2)
         except KafkaException as error:
             self._admin.poll(0)  # delivers the cause, such as a refused certificate or password
-            raise KafkaFailure(next(iter(self._causes), error.args[0].str())) from None
-        return {name: len(topic.partitions) for name, topic in topics.items() if topic.partitions}
+            raise KafkaFailure(next(iter(causes), error.args[0].str())) from None
+        self._mock = str(cluster.cluster_id).startswith("mockCluster")  # it has no admin calls
+        self._brokers = list(cluster.brokers)
 
-    def create_topic(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
-        new = admin_api.NewTopic(topic, partitions, config=dict(settings))
+    def _translate(self, error: Exception) -> Exception:
+        return _translated(error)
+
+    def _refresh(self) -> None:
+        """Or it would ask a dead leader or controller for minutes."""
+        with suppress(KafkaException):
+            self._brokers = list(self._admin.list_topics(timeout=ATTEMPT_SECONDS).brokers)
+
+    def _describe(self, topics: list[str]) -> dict[str, TopicInfo]:
+        if self._mock:
+            known = self._admin.list_topics(timeout=ATTEMPT_SECONDS).topics
+            return {t: TopicInfo("", len(known[t].partitions), 1) for t in topics if t in known}
+        found = {}
+        asked = confluent.TopicCollection(topics)
+        answers = self._admin.describe_topics(asked, request_timeout=ATTEMPT_SECONDS)
+        for name, answer in answers.items():
+            if (error := answer.exception()) and error.args[0].code() in _ABSENT:
+                continue
+            topic = answer.result()
+            replicas = min(len(partition.replicas) for partition in topic.partitions)
+            found[name] = TopicInfo(_spelled(topic.topic_id), len(topic.partitions), replicas)
+        return found
+
+    def _broker_settings(self) -> dict[str, str]:
+        return {} if self._mock else self._settings("broker", str(random.choice(self._brokers)))
+
+    def _create(self, topic: str, partitions: int, replicas: int, settings: dict[str, str]) -> None:
+        new = admin_api.NewTopic(topic, partitions, replicas, config=settings)
         try:
-            self._admin.create_topics([new], request_timeout=protocols.CALL_SECONDS)[topic].result()
+            self._admin.create_topics([new], request_timeout=2 * ATTEMPT_SECONDS)[topic].result()
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
 
-    def topic_settings(self, topic: str) -> dict[str, str]:
-        resource = admin_api.ConfigResource("topic", topic)
-        answer = self._admin.describe_configs([resource], request_timeout=protocols.CALL_SECONDS)
+    def _topic_settings(self, topic: str) -> dict[str, str]:
+        return self._settings("topic", topic)
+
+    def _settings(self, kind: str, name: str) -> dict[str, str]:
+        resource = admin_api.ConfigResource(kind, name)
+        answer = self._admin.describe_configs([resource], request_timeout=ATTEMPT_SECONDS)
         return {name: entry.value for name, entry in answer[resource].result().items()}
 
-    def _ask(self, partitions: Collection[Partition], when: int, stable: bool) -> Offsets:
+    def _offsets(self, partitions: Collection[Partition], when: int, stable: bool) -> Offsets:
         named = {EARLIEST: admin_api.OffsetSpec.earliest(), LATEST: admin_api.OffsetSpec.latest()}
         spec = named.get(when) or admin_api.OffsetSpec.for_timestamp(when)
         level = confluent.IsolationLevel["READ_COMMITTED" if stable else "READ_UNCOMMITTED"]
@@ -256,21 +315,15 @@ class _Admin(OffsetLookup):
             isolation_level=level,
             request_timeout=ATTEMPT_SECONDS,
         )
-        found = {
+        return {
             Partition(asked.topic, asked.partition): answer.result().offset
             for asked, answer in answers.items()  # a silent leader "answers" with this offset:
             if not answer.exception() and answer.result().offset != confluent.OFFSET_INVALID
         }
-        for topic in {partition.topic for partition in partitions if partition not in found}:
-            with suppress(KafkaException):  # or it would ask a dead leader for minutes
-                self._admin.list_topics(topic, ATTEMPT_SECONDS)
-        return found
 
-    def trim(self, partition: Partition, offset: int) -> None:
+    def _trim(self, partition: Partition, offset: int) -> None:
         request = _listed({partition: offset})
-        for answer in self._admin.delete_records(
-            request, request_timeout=protocols.CALL_SECONDS
-        ).values():
+        for answer in self._admin.delete_records(request, request_timeout=ATTEMPT_SECONDS).values():
             answer.result()
 
     def close(self) -> None:

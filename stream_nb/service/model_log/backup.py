@@ -7,7 +7,7 @@ from uuid import uuid4
 from stream_nb.config import Config
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.protocols import Client
-from stream_nb.kafka.topics import ensure_internal_topic, open_admin
+from stream_nb.kafka.topics import ensure_internal_topic, open_admin, replication_factor
 from stream_nb.model import snapshot
 from stream_nb.model.model import Model
 from stream_nb.service.model_log.entries import ImportEntry
@@ -16,7 +16,7 @@ from stream_nb.service.model_log.log import ModelLog, append, model_topic
 
 def export_model(config: Config, client: Client) -> Model:
     with closing(open_admin(client, config.kafka)) as admin:
-        if config.model_topic not in admin.partition_counts():
+        if not admin.describe([config.model_topic]):
             raise StreamNBError(f"there is no model yet: the topic {config.model_topic} is missing")
         with closing(client.consumer()) as consumer:
             model_log = ModelLog(config.model_topic, admin, consumer, lambda: None, time)
@@ -27,7 +27,8 @@ def import_model(config: Config, client: Client, data: bytes) -> Model:
     """The snapshot is opened first: one that replicas could not load must never reach the log."""
     model = snapshot.loads(data, config.feature_schema, config.model_settings)
     with closing(open_admin(client, config.kafka)) as admin:
-        ensure_internal_topic(admin, model_topic(config.model_topic))
+        replicas = replication_factor(admin, config.kafka, config.input_topics)
+        ensure_internal_topic(admin, model_topic(config.model_topic), replicas)
     with closing(client.producer(f"{config.name}-{uuid4()}")) as producer:
         producer.begin()
         append(producer, config.model_topic, ImportEntry(data), uuid4().hex, 1)

@@ -42,7 +42,8 @@ class ChangelogStore(StateStore):
         self.abort()
         admin, now = connection.admin, connection.clock.time()
         owned = {Partition(self._name, partition.number) for partition in starts}
-        if owned and max(owned).number >= admin.partition_counts().get(self._name, 0):
+        info = admin.describe([self._name]).get(self._name)
+        if owned and max(owned).number >= (info.partitions if info else 0):
             raise StreamNBError(f"the input topics now have more partitions than {self._name}")
         self._checkpoints = {
             partition: checkpoint

@@ -32,7 +32,9 @@ class WatermarkStore(StateStore):
     def restore(self, connection: Connection, starts: Offsets) -> None:
         watermarks = {p.number: self._join.partitions[p.number].watermark for p in starts}
         admin = connection.admin
-        width = admin.partition_counts()[min(starts).topic] if starts else 0
+        width = max(
+            (t.partitions for t in admin.describe({p.topic for p in starts}).values()), default=0
+        )
         lag_check = LagCheck(admin, self._config.grace_ms, connection.clock)
         self._tracker = WatermarkTracker(watermarks, self._model.log.reports, width, lag_check)
         if self._config.default:

@@ -1,14 +1,17 @@
 """kafka-python's consumer, producer and admin client, behind the protocols."""
 
+import base64
 import logging
+import random
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any
+from uuid import UUID
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, errors
 from kafka.admin import ConfigResource
@@ -20,9 +23,18 @@ from stream_nb.kafka import protocols
 from stream_nb.kafka.clients import properties
 from stream_nb.kafka.clients.deadlines import in_background
 from stream_nb.kafka.clients.kafka_python import internals
-from stream_nb.kafka.clients.offsets import ATTEMPT_SECONDS, OffsetLookup
 from stream_nb.kafka.clients.properties import PASSWORD_MECHANISMS, resolve, tls_context, wrong
-from stream_nb.kafka.protocols import ANY, Blobs, Headers, KafkaFailure, Offsets, Partition
+from stream_nb.kafka.clients.retrying_admin import ATTEMPT_SECONDS, DEFAULT_REPLICAS, RetryingAdmin
+from stream_nb.kafka.protocols import (
+    ANY,
+    Blobs,
+    Committed,
+    Headers,
+    KafkaFailure,
+    Offsets,
+    Partition,
+    TopicInfo,
+)
 
 _Settings = dict[str, Any]
 
@@ -44,6 +56,7 @@ _LASTING = (
     errors.MessageSizeTooLargeError,
     errors.InvalidSessionTimeoutError,
 )
+_ABSENT = (errors.UnknownTopicOrPartitionError, errors.TopicAuthorizationFailedError)
 _QUIET = {"metrics_enabled": False, "allow_auto_create_topics": False}
 
 
@@ -102,18 +115,26 @@ class KafkaPython:
     def consumer(self) -> protocols.Consumer:
         return _Consumer(self._consumer)
 
-    def group(self, name: str, topics: Sequence[str]) -> protocols.GroupMember:
-        settings = {**self._consumer, **self._group, "group_id": name}
-        return _GroupMember(settings, topics)
+    def group(
+        self, name: str, topics: Sequence[str], instance_id: str | None = None
+    ) -> protocols.GroupMember:
+        identity = {"group_id": name, "group_instance_id": instance_id}
+        return _GroupMember({**self._consumer, **self._group, **identity}, topics)
 
     def producer(self, transactional_id: str | None) -> protocols.Producer:
         settings = {**self._settings, **_QUIET, "compression_type": self._compression}
         return _Producer(settings, transactional_id)
 
     def translate(self, error: Exception) -> Exception:
-        """In a bad state it also raises Python's own kinds."""
-        kind = protocols.Refused if isinstance(error, _LASTING) else KafkaFailure
-        return kind(str(error) or type(error).__name__)
+        return _failure(error)
+
+
+def _failure(error: Exception) -> Exception:
+    """In a bad state it also raises Python's own kinds."""
+    if isinstance(error, errors.FencedInstanceIdError):
+        return protocols.Fenced()
+    kind = protocols.Refused if isinstance(error, _LASTING) else KafkaFailure
+    return kind(str(error) or type(error).__name__)
 
 
 class _Consumer:
@@ -207,12 +228,17 @@ class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
                 return None
             joined, self._joining = self._joining, None
             joined.result()
+        if internals.is_fenced(self._consumer):
+            raise protocols.Fenced
         coordinator.poll_heartbeat()
         return self._assignment
 
-    def committed(self, partitions: Collection[Partition]) -> Offsets:
-        found = {p: self._consumer.committed(TopicPartition(*p)) for p in partitions}
-        return {partition: offset for partition, offset in found.items() if offset is not None}
+    def committed(self, partitions: Collection[Partition]) -> dict[Partition, Committed]:
+        wanted = [TopicPartition(*partition) for partition in partitions]
+        found = internals.coordinator(self._consumer).fetch_committed_offsets(
+            wanted, protocols.STABLE_SECONDS * 1000
+        )
+        return {Partition(*p): Committed(at.offset, at.metadata or "") for p, at in found.items()}
 
     def close(self) -> None:
         self._consumer.close()
@@ -260,8 +286,10 @@ class _Producer:
         for future in sent:
             future.get(0)
 
-    def send_offsets(self, offsets: Offsets, assignment: protocols.Assignment) -> None:
-        listed = {TopicPartition(*p): OffsetAndMetadata(offset) for p, offset in offsets.items()}
+    def send_offsets(
+        self, offsets: Offsets, assignment: protocols.Assignment, metadata: str = ""
+    ) -> None:
+        listed = {TopicPartition(*p): OffsetAndMetadata(at, metadata) for p, at in offsets.items()}
         self._producer.send_offsets_to_transaction(listed, assignment.membership)
 
     def commit(self) -> None:
@@ -272,7 +300,13 @@ class _Producer:
         internals.abandon(self._producer)
 
 
-class _Admin(OffsetLookup):
+def _spelled(topic_id: object) -> str:
+    """As Kafka's own tools print it."""
+    raw = UUID(str(topic_id)).bytes if topic_id else b""
+    return base64.urlsafe_b64encode(raw).decode().rstrip("=") if any(raw) else ""
+
+
+class _Admin(RetryingAdmin):
     def __init__(self, settings: _Settings) -> None:
         _LAST_ERROR.text = ""
         try:
@@ -285,21 +319,37 @@ class _Admin(OffsetLookup):
                 cause += " (with SASL this often means that authentication failed)"
             raise KafkaFailure(cause) from None
 
-    def partition_counts(self) -> dict[str, int]:
-        topics = self._admin.describe_topics()
-        return {topic["name"]: len(topic["partitions"]) for topic in topics if topic["partitions"]}
+    def _translate(self, error: Exception) -> Exception:
+        return _failure(error)
 
-    def create_topic(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
+    def _refresh(self) -> None:
+        internals.forget_leaders(self._admin)
+
+    def _describe(self, topics: list[str]) -> dict[str, TopicInfo]:
+        found = {}
+        for topic in self._admin.describe_topics(topics):
+            if partitions := topic["partitions"]:
+                replicas = min(len(partition["replica_nodes"]) for partition in partitions)
+                id = _spelled(topic.get("topic_id"))
+                found[topic["name"]] = TopicInfo(id, len(partitions), replicas)
+            elif (error := errors.for_code(topic["error_code"])) not in _ABSENT:
+                raise error(topic["name"])
+        return found
+
+    def _broker_settings(self) -> dict[str, str]:
+        broker = random.choice(self._admin.describe_cluster()["brokers"])["broker_id"]
+        resource = ConfigResource("broker", str(broker), [DEFAULT_REPLICAS])
+        return internals.settings_of(self._admin, resource, broker)
+
+    def _create(self, topic: str, partitions: int, replicas: int, settings: dict[str, str]) -> None:
+        new = {"num_partitions": partitions, "replication_factor": replicas, "configs": settings}
         with suppress(errors.TopicAlreadyExistsError):
-            self._admin.create_topics(
-                {topic: {"num_partitions": partitions, "configs": dict(settings)}}
-            )
+            self._admin.create_topics({topic: new})
 
-    def topic_settings(self, topic: str) -> dict[str, str]:
-        answer = self._admin.describe_configs([ConfigResource("topic", topic)], False, "all")
-        return {name: entry["value"] for name, entry in answer["topic"][topic].items()}
+    def _topic_settings(self, topic: str) -> dict[str, str]:
+        return internals.settings_of(self._admin, ConfigResource("topic", topic))
 
-    def _ask(self, partitions: Collection[Partition], when: int, stable: bool) -> Offsets:
+    def _offsets(self, partitions: Collection[Partition], when: int, stable: bool) -> Offsets:
         specs = {TopicPartition(*partition): when for partition in partitions}
         level = "read_committed" if stable else "read_uncommitted"
         found = {}
@@ -307,7 +357,7 @@ class _Admin(OffsetLookup):
             found = self._admin.list_partition_offsets(specs, level, ATTEMPT_SECONDS * 1000)
         return {Partition(*partition): at.offset if at else -1 for partition, at in found.items()}
 
-    def trim(self, partition: Partition, offset: int) -> None:
+    def _trim(self, partition: Partition, offset: int) -> None:
         self._admin.delete_records({TopicPartition(*partition): offset})
 
     def close(self) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from confluent_kafka import murmur2
-from kafka import KafkaConsumer, KafkaProducer
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
@@ -64,6 +64,34 @@ def bulk_consumer(**settings: Any) -> KafkaConsumer:
 
 def coordinator(consumer: KafkaConsumer) -> Any:
     return consumer._coordinator
+
+
+def is_fenced(consumer: KafkaConsumer) -> bool:
+    """A member whose instance id was taken raises nothing. It only stops its heartbeats."""
+    group = consumer._coordinator
+    with group._lock:
+        return group.stable() and not group._heartbeat_enabled
+
+
+def forget_leaders(admin: KafkaAdminClient) -> None:
+    """It would go on asking a controller that has died."""
+    admin._controller_id = None
+    admin._manager.cluster.request_update()
+
+
+def settings_of(
+    admin: KafkaAdminClient, resource: Any, broker: int | None = None
+) -> dict[str, str]:
+    """`describe_configs` drops the error, so a missing ACL looks like a topic that is too new."""
+    request = admin._describe_configs_request([resource])
+
+    async def ask() -> Any:
+        return await admin._manager.send(request, broker)
+
+    [result] = admin._manager.run(ask).results
+    if result.error_code:
+        raise errors.for_code(result.error_code)(result.error_message)
+    return {entry.name: entry.value for entry in result.configs}
 
 
 def opened(record: Any, start: int) -> list[Message]:
