@@ -5,6 +5,7 @@ import hashlib
 import threading
 import time
 from collections.abc import Callable
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -24,7 +25,7 @@ def write_report(
 ) -> None:
     # Without "<", users' text cannot end the script element.
     state = view(config, monitor.measurements(), features).decode().replace("<", r"\u003c")
-    library = plotly()
+    library = plotly().decode()
     data = f'<script id="state" type="application/json">{state}</script>'
     page, _ = _render(f"{data}\n<script>{library}</script>", _digest(library), "'none'")
     Path(path).write_text(page, encoding="utf-8")
@@ -35,8 +36,9 @@ def live_page() -> tuple[str, str]:
     return _render('<script src="plotly.min.js"></script>', "'self'", "'self'")
 
 
-def plotly() -> str:
-    return files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
+@cache  # megabytes, which all readers share
+def plotly() -> bytes:
+    return files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
 
 
 class LiveState:

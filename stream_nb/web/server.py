@@ -8,6 +8,7 @@ import socketserver
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple
@@ -22,6 +23,10 @@ from stream_nb.web.metrics import registry
 from stream_nb.web.page import LiveState, live_page, plotly
 
 log = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = 64
+_SEND_BUFFER_BYTES = 128 << 10  # the kernel's memory counts toward a container's limit
+_PAGE_PATHS = ("/", "/state.json", "/plotly.min.js")
 
 
 class Reply(NamedTuple):
@@ -38,6 +43,7 @@ class Server:
         self._status = status
         self._registry = registry(config, monitor, status)
         self._state = LiveState(config, monitor, status)
+        self._loading = threading.Lock()  # or each of the first readers would load its own script
         host, port = config.http.host, config.http.port
         try:
             self._listener = _Listener(host, port, self._answer)
@@ -69,7 +75,7 @@ class Server:
             return Reply(b"use localhost or an IP address\n", status=HTTPStatus.FORBIDDEN)
         if path == "/metrics":
             return Reply(generate_latest(self._registry), CONTENT_TYPE_PLAIN_0_0_4)
-        if path not in ("/", "/state.json", "/plotly.min.js"):
+        if path not in _PAGE_PATHS:
             return Reply(b"not found\n", status=HTTPStatus.NOT_FOUND)
         if not self._page_on:
             return Reply(b"the page is off; see http.status_page\n", status=HTTPStatus.NOT_FOUND)
@@ -79,7 +85,8 @@ class Server:
         if path == "/state.json":
             return Reply(self._state.json(), "application/json")
         if path == "/plotly.min.js":
-            return Reply(plotly().encode(), "text/javascript; charset=utf-8")
+            with self._loading:
+                return Reply(plotly(), "text/javascript; charset=utf-8")
         page, policy = live_page()
         return Reply(page.encode(), "text/html; charset=utf-8", policy=policy)
 
@@ -94,14 +101,34 @@ class Server:
 
 
 class _Listener(socketserver.ThreadingTCPServer):
+    """When full, it drops its oldest connection, a viewer's if it has one. So probes get in."""
+
     allow_reuse_address = True
     daemon_threads = True
-    request_queue_size = 64
+    request_queue_size = 512
 
     def __init__(self, host: str, port: int, answer: Callable[[str, str], Reply]) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.answer = answer
+        self.is_viewer: dict[socket.socket, bool] = {}  # each open connection, oldest first
+        self._closed = threading.Condition()
         super().__init__((host, port), _Handler)
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        with self._closed:
+            if len(self.is_viewer) >= MAX_CONNECTIONS:
+                with suppress(OSError):
+                    max(self.is_viewer, key=self.is_viewer.__getitem__).shutdown(socket.SHUT_RDWR)
+                self._closed.wait()
+            self.is_viewer[request] = False
+        request.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
+        super().process_request(request, client_address)
+
+    def close_request(self, request: Any) -> None:
+        with self._closed:
+            self.is_viewer.pop(request, None)
+            request.close()
+            self._closed.notify()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):
@@ -113,7 +140,9 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10  # a silent client cannot keep a thread
 
     def do_GET(self) -> None:
-        reply = self.server.answer(self.path.partition("?")[0], self.headers.get("Host", ""))
+        path = self.path.partition("?")[0]
+        self.server.is_viewer[self.request] = path in _PAGE_PATHS
+        reply = self.server.answer(path, self.headers.get("Host", ""))
         self.send_response(reply.status)
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(len(reply.body)))

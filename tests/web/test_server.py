@@ -1,5 +1,8 @@
 import json
-from contextlib import closing
+import socket
+import threading
+import tracemalloc
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -7,7 +10,8 @@ import pytest
 
 from stream_nb.errors import StreamNBError
 from stream_nb.monitoring.status import Status
-from stream_nb.web.server import Server
+from stream_nb.web.server import MAX_CONNECTIONS, Server
+from tests.support.cluster import until
 from tests.support.monitored import Monitored
 
 PAGE = ("/", "/state.json", "/plotly.min.js")
@@ -102,3 +106,19 @@ def test_viewers_share_one_reading_of_the_model(monkeypatch):
         states = [json.loads(get(server, "/state.json").body) for _ in range(5)]
     assert len(readings) == 1
     assert states[-1]["events"] == 0
+
+
+@pytest.mark.parametrize("sent", [b"GET /plotly.min.js HTTP/1.0\r\n\r\n", b"GET /met", b""])
+def test_slow_clients_cost_little_and_do_not_keep_probes_out(sent, monkeypatch, caplog):
+    monkeypatch.setattr("stream_nb.web.server._Handler.timeout", None)
+    with serve(lambda: Status("running")) as server, ExitStack() as stack:
+        threads, address = threading.active_count(), ("127.0.0.1", urlsplit(server.url).port)
+        tracemalloc.start()
+        stack.callback(tracemalloc.stop)
+        for _ in range(3 * MAX_CONNECTIONS):
+            stack.enter_context(socket.create_connection(address)).sendall(sent)
+        assert {get(server, path).status for path in ("/healthz", "/readyz", "/metrics")} == {200}
+        assert tracemalloc.get_traced_memory()[1] < 30 << 20
+        until(lambda: threading.active_count() <= threads + MAX_CONNECTIONS, 10)
+        assert b"plotly.js" in get(server, "/plotly.min.js").body
+    assert not caplog.records
