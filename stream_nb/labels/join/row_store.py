@@ -1,9 +1,12 @@
 """One partition's scratch file: the packed rows of its predictions, and its chunks."""
 
+import os
 import sqlite3
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +16,8 @@ import numpy as np
 from stream_nb.columns.rows import Ints
 from stream_nb.errors import StreamNBError
 
+_PREFIX, _SUFFIX = "stream-nb-waiting-", ".sqlite"
+# In this locking mode the first write takes a lock, which lasts until we close or die.
 _SETUP = """
 PRAGMA journal_mode = MEMORY;
 PRAGMA locking_mode = EXCLUSIVE;
@@ -37,12 +42,15 @@ class Chunk(NamedTuple):
 
 class RowStore:
     def __init__(self, directory: Path | None) -> None:
-        self._where = directory or tempfile.gettempdir()
+        self._where = Path(directory or tempfile.gettempdir()).absolute()
         with self._naming_the_folder():
-            Path(self._where).mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Its name goes at once, so that nothing is left behind, however the process ends.
-            with tempfile.NamedTemporaryFile(prefix="stream-nb-", dir=self._where) as file:
-                self._db = sqlite3.connect(file.name, check_same_thread=False)
+            self._where.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _remove_abandoned(self._where)
+            # It keeps its name: macOS's SQLite needs one, and so does Kubernetes to count its size.
+            descriptor, name = tempfile.mkstemp(_SUFFIX, _PREFIX, self._where)
+            os.close(descriptor)
+            self._db = sqlite3.connect(name, check_same_thread=False)
+            self._discard = weakref.finalize(self, _discard, self._db, Path(name))
             self._db.executescript(_SETUP)
 
     def add(self, chunks: Sequence[Chunk], packed: Sequence[bytes]) -> None:
@@ -105,7 +113,7 @@ class RowStore:
         self._db.rollback()
 
     def close(self) -> None:
-        self._db.close()
+        self._discard()
 
     def _ask(self, sql: str, *values: object) -> list[Any]:
         with self._naming_the_folder():
@@ -125,6 +133,29 @@ class RowStore:
                 f"{getattr(error, 'strerror', error)}; "
                 "set labels.directory to a writable folder with free space"
             ) from None
+
+
+def _discard(db: sqlite3.Connection, path: Path) -> None:
+    db.close()
+    path.unlink(missing_ok=True)
+
+
+@cache  # once in a process
+def _remove_abandoned(folder: Path) -> None:
+    """Remove the files of killed processes. An empty one may be about to get its lock."""
+    for path in folder.glob(f"{_PREFIX}*{_SUFFIX}"):
+        with suppress(OSError):  # another user's, or just removed
+            if path.stat().st_size and _is_unlocked(path):
+                path.unlink()
+
+
+def _is_unlocked(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=0, uri=True)) as db:
+            db.execute("PRAGMA schema_version")
+    except sqlite3.DatabaseError as error:  # it was read, but the kill came amid a write
+        return error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return True
 
 
 def _json(numbers: Ints) -> str:
