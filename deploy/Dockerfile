@@ -5,7 +5,10 @@ COPY stream_nb /source/stream_nb
 RUN python -m venv --without-pip /opt/stream-nb/venv \
  && pip --python /opt/stream-nb/venv/bin/python install --no-cache-dir /source \
  && find /opt/stream-nb/venv -depth -type d -name tests -exec rm -r {} +
-COPY --chmod=755 deploy/entrypoint.sh /opt/stream-nb/entrypoint.sh
+COPY deploy/entrypoint.sh /source/
+# A copy made on Windows may have CRLF line ends, and no permission to execute.
+RUN tr -d '\r' < /source/entrypoint.sh > /opt/stream-nb/entrypoint.sh \
+ && chmod 755 /opt/stream-nb/entrypoint.sh
 # A short demo compiles everything that the service uses, and proves that the install works.
 RUN NUMBA_CACHE_DIR=/opt/stream-nb/kernel /opt/stream-nb/entrypoint.sh demo --seconds 5 --port 0 \
  && chmod -R a+rX /opt/stream-nb/kernel

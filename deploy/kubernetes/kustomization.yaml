@@ -10,6 +10,12 @@ resources:
   - service.yaml
   - service-monitor.yaml
   - rules.yaml
+patches:  # kube-prometheus-stack ignores what lacks the name of its Helm release
+  - target: {group: monitoring.coreos.com}
+    patch: |
+      - op: add
+        path: /metadata/labels
+        value: {release: kube-prometheus-stack}
 configMapGenerator:  # its name holds a hash, so a changed config rolls the pods
   - name: stream-nb
     files: [config.yaml]

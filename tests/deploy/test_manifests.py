@@ -1,6 +1,8 @@
 """The Compose stack and the Kubernetes manifests, as their own tools render them."""
 
 import json
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -40,6 +42,8 @@ def test_the_kubernetes_resources_fit_together():
     assert found["Service"]["spec"]["selector"] == labels == found["Service"]["metadata"]["labels"]
     for kind in ("PodDisruptionBudget", "ServiceMonitor"):
         assert found[kind]["spec"]["selector"]["matchLabels"] == labels
+    for kind in ("ServiceMonitor", "PrometheusRule"):  # the selector of kube-prometheus-stack
+        assert found[kind]["metadata"]["labels"] == labels | {"release": "kube-prometheus-stack"}
     [container] = pod["spec"]["containers"]
     assert container["securityContext"]["readOnlyRootFilesystem"]
     assert pod["spec"]["volumes"][0]["configMap"]["name"] == found["ConfigMap"]["metadata"]["name"]
@@ -49,3 +53,38 @@ def test_the_kubernetes_resources_fit_together():
     assert secrets in config.kafka.properties["sasl.password"].get_secret_value()
     rules = yaml.safe_load((DEPLOY / "prometheus/rules.yml").read_text())
     assert found["PrometheusRule"]["spec"] == rules, "run `make rules`"
+
+
+def test_the_image_needs_no_buildkit_and_mends_an_entry_point_from_windows(tmp_path):
+    dockerfile = (DEPLOY / "Dockerfile").read_text().replace("\\\n", "")
+    assert set(re.findall(r"^[A-Z]+ (--\w+)", dockerfile, re.MULTILINE)) <= {"--from", "--chown"}
+    assert "<<" not in dockerfile
+    script = (DEPLOY / "entrypoint.sh").read_bytes()
+    (tmp_path / "source").mkdir()
+    (tmp_path / "source/entrypoint.sh").write_bytes(script.replace(b"\n", b"\r\n"))
+    (tmp_path / "venv/bin").mkdir(parents=True)
+    (tmp_path / "venv/bin/stream-nb").symlink_to(shutil.which("printenv"))
+    [step] = re.findall(r"^RUN (.*/source/entrypoint.sh.*)", dockerfile, re.MULTILINE)
+    step = step.replace("/source", "source").replace("/opt/stream-nb", ".")
+    step += " && NUMBA_CACHE_DIR=given ./entrypoint.sh NUMBA_CACHE_DIR"
+    assert subprocess.check_output(step, shell=True, cwd=tmp_path) == b"given\n"
+
+
+def test_a_checkout_that_prefers_crlf_changes_no_file(tmp_path):
+    root, source = DEPLOY.parent, tmp_path / "source"
+    patterns = [".gitattributes", ".ci/*", "Makefile", "config/*", "deploy/*.sh"]
+    patterns += ["tests/*/fixtures/*"]
+    names = [path.relative_to(root) for pattern in patterns for path in root.glob(pattern)]
+    for name in names:
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(root / name, source / name)
+    for command in ("init", "add -f .", "checkout-index -a --prefix=../checkout/"):
+        output("git", "-C", source, "-c", "core.autocrlf=true", *command.split())
+    for name in names:
+        assert (tmp_path / "checkout" / name).read_bytes() == (root / name).read_bytes(), name
+
+
+def test_a_config_saved_with_crlf_means_the_same(tmp_path):
+    for path in DEPLOY.parent.glob("config/*.yaml"):
+        (copy := tmp_path / path.name).write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+        assert load_config(copy, {}) == load_config(path, {})
