@@ -1,9 +1,11 @@
 """Real Apache Kafka on loopback, from Maven's artifacts: one broker, or a cluster of three.
 
 `python -m tests.support.broker` (`make kafka`) runs one broker on 127.0.0.1:9092 until Ctrl-C.
+The environment variable KAFKA_VERSION chooses the release.
 """
 
 import hashlib
+import os
 import shutil
 import signal
 import socket
@@ -14,6 +16,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+# 4.3.1 can leave a transaction hanging when it is killed: KAFKA-20734.
+VERSION = os.environ.get("KAFKA_VERSION") or "4.0.2"
 POM = Path(__file__).with_name("pom.xml")
 CACHE = Path(__file__).parents[2] / ".kafka"
 JAVA_OPTIONS = [
@@ -43,9 +47,13 @@ def free_port():
 
 
 def fetch_jars():
-    jars = CACHE / hashlib.sha256(POM.read_bytes()).hexdigest()[:12]
+    jars = CACHE / f"{VERSION}-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if not (jars / "complete").exists():
-        goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
+        goal = [
+            "dependency:copy-dependencies",
+            "-DincludeScope=runtime",
+            f"-Dkafka.version={VERSION}",
+        ]
         subprocess.run(
             ["mvn", "-q", "-B", "-f", POM, *goal, f"-DoutputDirectory={jars}"], check=True
         )

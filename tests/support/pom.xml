@@ -1,4 +1,4 @@
-<!-- The jars of a single-node Apache Kafka, for broker.py. -->
+<!-- The jars of Apache Kafka, for broker.py, which sets kafka.version. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>stream-nb</groupId>
@@ -8,8 +8,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <!-- 4.3.1 can leave a transaction hanging when it is killed: KAFKA-20734. -->
-      <version>4.0.2</version>
+      <version>${kafka.version}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
