@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from stream_nb.columns.values import fold
+from stream_nb.columns.values import meaning
 from stream_nb.config.section import Section
 from stream_nb.model.settings import DEFAULTS, Hyperparameters
 
@@ -25,8 +25,8 @@ class ModelConfig(Section, Hyperparameters):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if len({fold(name) for name in self.classes}) != len(self.classes):
-            raise ValueError("model.classes names a class twice")
+        if len(set(map(meaning, self.classes))) != len(self.classes):
+            raise ValueError("model.classes names a class twice; true, yes and 1 are one class")
         if self.classes and not 2 <= len(self.classes) <= self.max_classes:
             raise ValueError("model.classes needs between 2 and model.max_classes names")
         if self.positive_class is not None and len(self.classes) > 2:
@@ -45,5 +45,5 @@ class ModelConfig(Section, Hyperparameters):
         return self
 
     def require_declared(self, key: str, name: str | None) -> None:
-        if name is not None and self.classes and fold(name) not in map(fold, self.classes):
+        if name is not None and self.classes and meaning(name) not in map(meaning, self.classes):
             raise ValueError(f"{key} names {name!r}, which is not in model.classes")

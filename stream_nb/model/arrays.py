@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.columns.rows import Schema
-from stream_nb.columns.values import fold
+from stream_nb.model.classes import Classes
 from stream_nb.model.kernel import state as kernel
 from stream_nb.model.kernel.counts import SPREAD
 from stream_nb.model.kernel.state import BANDS, NAME_BYTES, WORDS_KEPT, Array, State, Tables
@@ -118,12 +118,11 @@ def with_classes(state: State, classes: list[str], settings: Settings) -> State:
             wider[name] = np.ascontiguousarray(np.append(array, np.full(shape, fill), axis))
         return part._replace(**wider)
 
-    folded = [fold(name) for name in classes]
-    if settings.positive_class is not None and fold(settings.positive_class) in folded:
-        spec = spec._replace(positive=folded.index(fold(settings.positive_class)))
+    if settings.positive_class is not None:
+        spec = spec._replace(positive=Classes(classes).codes([settings.positive_class])[0])
     if settings.priors:
-        priors = {fold(name): prior for name, prior in settings.priors.items()}
-        spec = spec._replace(priors=np.array([priors.get(name, 0) for name in folded], float))
+        priors = np.array([*settings.priors.values(), 0], float)  # the last is for MISSING
+        spec = spec._replace(priors=priors[Classes(settings.priors).codes(classes)])
     return State(
         spec,
         widen(tally, "examples", "mass", "unweighted_mass", "trained"),

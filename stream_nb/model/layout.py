@@ -64,7 +64,7 @@ class Layout:
         # A subject's own earlier examples would fill its fine cells, and seem to predict it.
         self.coarse = settings.recurring
         unused = ("eighths", "pair") if self.coarse else ()
-        self._used = np.repeat([piece.role not in unused for piece in self.pieces], 2).astype(bool)
+        self.used = np.repeat([piece.role not in unused for piece in self.pieces], 2).astype(bool)
         self._share = 1 / math.sqrt(max(1, self.discrete.stop))  # features repeat one another
 
     def binary(self, schema: Schema) -> Array:
@@ -74,7 +74,7 @@ class Layout:
         first = {role: weight * self._share for role, weight in SHARED_WEIGHTS.items()}
         first |= {"prior": 1.0, **TEXT_WEIGHTS}
         weights = np.array([(first[piece.role], 0) for piece in self.pieces], np.float32)
-        return np.where(self._used, weights.ravel(), 0)
+        return np.where(self.used, weights.ravel(), 0)
 
     def rates(self, rate_scale: float) -> Array:
         """Step sizes. The short memory and pairs learn single examples by heart most readily."""
@@ -82,4 +82,4 @@ class Layout:
         rates[SHORT::2] *= SHORT_RATE * rate_scale
         end = 2 + 2 * len(self.cells)
         rates[end - 2 * len(self.pairs) : end : 2] *= math.sqrt(rate_scale)
-        return np.where(self._used, rates, 0)
+        return np.where(self.used, rates, 0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_nb.columns.jit import is_cached, pinned
 from stream_nb.columns.rows import MISSING, Codes, Examples, Floats, Ints, Mask, Rows, Schema
-from stream_nb.columns.values import Scalar, fold
+from stream_nb.columns.values import Scalar
 from stream_nb.model import arrays, maintenance
 from stream_nb.model.classes import Classes
 from stream_nb.model.feature_summary import FeatureSummary, summarise
@@ -148,8 +148,10 @@ class Model:
 
     def _make_room(self) -> None:
         """For classes that are new, which are spelled as the settings declare them."""
-        declared = {fold(name): name for name in self.settings.classes}
-        self.classes[:] = [declared.get(fold(name), name) for name in self.classes]
+        declared = self.settings.classes
+        for name, code in zip(declared, self._classes.codes(declared), strict=True):
+            if code != MISSING:
+                self.classes[code] = name
         self.state = arrays.with_classes(self.state, self.classes, self.settings)
 
     def _reasons(self, batch: Inputs, outputs: Outputs, names: list[str]) -> Reasons:

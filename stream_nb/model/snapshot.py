@@ -1,14 +1,16 @@
 """A model as bytes: a frame around MessagePack."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from stream_nb.columns.framing import Frame
-from stream_nb.columns.rows import Kind, Schema
+from stream_nb.columns.rows import MISSING, Kind, Schema
 from stream_nb.columns.values import Scalar, fold
 from stream_nb.errors import ConfigError, FormatError
 from stream_nb.model import statistics
+from stream_nb.model.classes import Classes
 from stream_nb.model.model import Model
 from stream_nb.model.settings import Mode, Settings
 
@@ -43,7 +45,9 @@ def loads(data: bytes, schema: Schema | None = None, settings: Settings | None =
         _check_sense(stored, len(body))
         own = Settings.model_validate(stored.settings)
         schema, settings = schema or Schema(stored.kinds), settings or own
-        check_fit(stored.kinds, own.mode, schema, settings)
+        # A model that has learned nothing suits any other features.
+        kinds = {n: kind for n, kind in stored.kinds.items() if stored.classes or n in schema.kinds}
+        check_fit(kinds, own.mode, schema, settings)
         return _model(stored, schema, settings)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise FormatError(f"the snapshot is damaged: {error}") from None
@@ -67,12 +71,41 @@ def check_fit(kinds: dict[str, Kind], mode: Mode, schema: Schema, settings: Sett
             f"model.mode is {settings.mode}, but the stored model is {mode}, and "
             "the two keep different statistics; set it back, or start a model under a new name"
         )
+    if kinds and schema.kinds and kinds.keys().isdisjoint(schema.kinds):
+        raise ConfigError(
+            f"the stored model has no feature in common with the config: it reads "
+            f"{_some(list(kinds))}, and the config has {_some(list(schema.kinds))}"
+        )
     for name, kind in schema.kinds.items():
         if kinds.get(name, kind) != kind:
             raise ConfigError(
-                f"features.{name} is {kind}, but the stored model learned it as "
-                f"{kinds[name]}; set it back, or start a model under a new name"
+                f"features.{name} is {kind}, but the stored model learned it as {kinds[name]}; "
+                f"write `{name}: {kinds[name]}` in the config, or train another model: under a "
+                f"new name, or in Python with kinds={ {name: kind} }"
             )
+
+
+def check_classes(stored: Sequence[str], expected: Sequence[str], whose: str) -> None:
+    """Refuse a model that predicts something else. Either side may know only some classes.
+
+    `whose` says where `expected` comes from, such as "model.classes" or "the running model".
+    """
+    extra, lacking = _outside(stored, expected), _outside(expected, stored)
+    if extra and lacking:
+        raise ConfigError(
+            f"the stored model has other classes than {whose}: only it has {_some(extra)}, "
+            f"and only {whose} has {_some(lacking)}"
+        )
+
+
+def _outside(names: Sequence[str], classes: Sequence[str]) -> list[str]:
+    codes = Classes(classes).codes(names)
+    return [name for name, code in zip(names, codes, strict=True) if code == MISSING]
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(map(repr, names[:5])) + more
 
 
 def _model(stored: Snapshot, schema: Schema, settings: Settings) -> Model:

@@ -147,6 +147,8 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
     _require(state.tally.examples.all() and (labels < classes).all(), "classes")
     _require(now["cursor"] < max(len(labels), 1), "cursor")
     state.buffer.held[:] = np.bincount(labels, minlength=classes)
+    # The stored model may have used lanes that this one does not.
+    state.weights.value[~layout.used] = state.weights.own[:, ~layout.used] = 0
     state.weights.rate[:] = layout.rates(float(now["rate_scale"]))
     for table in range(len(held)):
         keys = np.sort(tables.keys[maintenance.entries_of(tables, table)])
@@ -169,7 +171,7 @@ def _match(state: State, layout: Layout, stored: Statistics) -> dict[int, NamedA
     """Number the stored sections as `layout` does, dropping those of absent features."""
     numbers = {name: f for f, name in enumerate(layout.names)}
     sections = {numbers[name]: part for name, part in stored.features.items() if name in numbers}
-    for place, pair in enumerate(stored.pairs[: len(layout.pairs)]):
+    for place, pair in enumerate(stored.pairs[: 0 if layout.coarse else len(layout.pairs)]):
         if pair and all(
             numbers.get(name, -1) in range(layout.discrete.stop) for name in pair.features
         ):

@@ -14,6 +14,7 @@ from stream_nb.columns.framing import Frame
 from stream_nb.columns.rows import Schema
 from stream_nb.errors import ConfigError, FormatError
 from stream_nb.model import snapshot
+from stream_nb.model.model import Model
 from stream_nb.model.settings import Settings
 from tests.support.model_streams import MIXED, MODES, TABULAR, chances, examples, mixed, trained
 
@@ -50,10 +51,44 @@ def test_bad_bytes_are_refused_with_the_reason(spoil, message):
 
 
 def test_a_changed_kind_or_mode_is_refused():
-    with pytest.raises(ConfigError, match=r"features\.a is categorical.*numeric"):
+    with pytest.raises(ConfigError, match=r"`a: numeric`.*kinds=\{'a': 'categorical'\}"):
         snapshot.loads(saved(), Schema({**MIXED, "a": "categorical"}))
     with pytest.raises(ConfigError, match=r"model\.mode is textbook.*adaptive"):
         snapshot.loads(saved(), settings=Settings(mode="textbook"))
+
+
+def test_a_model_with_no_feature_in_common_is_refused_unless_it_is_empty():
+    other = Schema({"petal": "numeric"})
+    with pytest.raises(ConfigError, match=r"no feature in common.*'plan'.*has 'petal'$"):
+        snapshot.loads(saved(), other)
+    assert snapshot.loads(snapshot.dumps(Model(Schema(MIXED), Settings())), other).schema is other
+    assert snapshot.loads(saved(), Schema({})).version == 300
+
+
+def test_other_classes_are_refused_but_more_or_fewer_are_not():
+    for expected in ([], ["NO"], ["0", "1"], ["maybe", "no", "yes"]):
+        snapshot.check_classes(["yes", "no"], expected, "the config")
+    with pytest.raises(ConfigError, match=r"only it has 'yes', and only the config has 'gone'$"):
+        snapshot.check_classes(["yes", "no"], ["gone", "no"], "the config")
+
+
+def test_settings_name_a_class_by_its_meaning():
+    settings = {"positive_class": "true", "threshold": 0.2, "priors": {"yes": 0.3, "no": 0.7}}
+    model = trained(
+        {"x": "numeric"}, {"x": [1, 1]}, [0, 1], mode="textbook", classes=["no", "yes"], **settings
+    )
+    scores = model.run(examples({"x": "numeric"}, {"x": [1]}))
+    assert scores.classes == ["no", "yes"]
+    assert scores.probabilities[0] == pytest.approx([0.7, 0.3])
+    assert scores.predicted[0] == 1
+
+
+def test_a_stored_model_with_two_classes_that_mean_the_same_keeps_both():
+    body = msgspec.msgpack.decode(snapshot.FRAME.open(saved()))
+    body["classes"] = ["true", "0", "1"]
+    data = snapshot.FRAME.seal(msgspec.msgpack.encode(body))
+    model = snapshot.loads(data, settings=Settings(classes=["yes", "no"]))
+    assert snapshot.loads(snapshot.dumps(model)).classes == ["yes", "no", "1"]
 
 
 @pytest.mark.parametrize("mode", MODES)
