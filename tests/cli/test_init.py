@@ -94,6 +94,12 @@ def test_what_is_left_out_and_why(infer, make, why):
     assert f"odd: {why}" in text
 
 
+def test_labels_that_mean_the_same_are_one_class(infer):
+    rows = [{"x": i * 0.37 % 1, "y": [True, False, 1, 0][i % 4]} for i in range(40)]
+    config, _ = infer(rows, name="data.jsonl")
+    assert (config.model.classes, config.model.positive_class) == (["false", "true"], "true")
+
+
 def test_a_strong_feature_is_no_leak(infer):
     config, _ = infer(
         table(

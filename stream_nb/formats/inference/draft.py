@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import yaml
 
-from stream_nb.columns.values import FLAGS, TRUE, fold
+from stream_nb.columns.values import TRUE, meaning
 from stream_nb.formats.inference.infer import Inference
 from stream_nb.model.settings import DEFAULTS
 
@@ -75,7 +75,7 @@ def _model(plan: Inference) -> Iterator[str]:
     for name in plan.placeholders:
         yield "    " + _comment(f"Rows labelled {name} are rejected. If that is a class, add it.")
     if len(classes) == 2:
-        positive = min(classes, key=lambda name: (FLAGS.get(fold(name)) != TRUE, classes[name]))
+        positive = min(classes, key=lambda name: (meaning(name) != TRUE, classes[name]))
         yield f"  positive_class: {_scalar(positive)}"
         yield _line(f"  threshold: {DEFAULTS.threshold}", "predict it from this probability up")
     if len(classes) > DEFAULTS.max_classes:

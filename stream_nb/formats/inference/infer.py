@@ -12,7 +12,7 @@ import numpy as np
 from stream_nb.columns.batch import MAX_ID_LENGTH
 from stream_nb.columns.rows import Kind
 from stream_nb.columns.times import to_milliseconds
-from stream_nb.columns.values import MISSING_WORDS, fold
+from stream_nb.columns.values import MISSING_WORDS, fold, meaning
 from stream_nb.config import MAX_FEATURES
 from stream_nb.errors import ConfigError
 from stream_nb.formats.files import reader
@@ -21,9 +21,10 @@ from stream_nb.formats.files.rejects import Rejects
 from stream_nb.formats.files.source import FileError, locate
 from stream_nb.formats.files.table import Table, listed
 from stream_nb.formats.inference import kinds
-from stream_nb.formats.inference.kinds import Verdict, is_field_name, named_like_an_id, words_of
+from stream_nb.formats.inference.kinds import Verdict, is_field_name
 from stream_nb.formats.inference.leaks import find_leak
 from stream_nb.formats.inference.sample import Sample, Sampler, too_many_classes
+from stream_nb.model.kind_inference import ENOUGH_ROWS, named_like_an_id, words_of
 
 _EVENT_TIME_WORDS = {"event", "observed", "occurred", "scored", "time", "timestamp", "ts"}
 
@@ -105,7 +106,7 @@ def _plan(path: Path, sample: Sample, label: str, id_field: str | None) -> Infer
     if len(sample.classes) - len(placeholders) < 2:
         placeholders = []
     cells = sample.columns.get(label, {})
-    labels = {row: fold(cell) for row, cell in cells.items() if cell not in placeholders}
+    labels = {row: meaning(cell) for row, cell in cells.items() if cell not in placeholders}
     verdicts = {}
     for name, column in sample.columns.items():
         if name not in (label, id_field):
@@ -145,7 +146,7 @@ def _check_roles(path: Path, sample: Sample, label: str, id_field: str | None) -
                 f"no row of {locate(path)} has a value for {name}.\n"
                 f"Its fields are {listed(sample.columns, 100)}"
             )
-    if len(sample.classes) > max(kinds.ENOUGH_ROWS, sum(sample.classes.values()) / 2):
+    if len(sample.classes) > max(ENOUGH_ROWS, sum(sample.classes.values()) / 2):
         raise too_many_classes(label, f"{len(sample.classes):,}")
 
 

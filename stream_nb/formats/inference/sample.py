@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_nb.columns.batch import Fields, Rejection
 from stream_nb.columns.rows import MISSING
-from stream_nb.columns.values import fold, spell
+from stream_nb.columns.values import meaning, spell
 from stream_nb.errors import ConfigError
 from stream_nb.formats.files.ordering import SEED
 from stream_nb.formats.files.reader import FileRows
@@ -57,7 +57,7 @@ class Sampler:
         counts = np.bincount(labels[labels != MISSING], minlength=len(events.examples.names))
         for name, count in zip(events.examples.names, counts.tolist(), strict=True):
             if count:
-                self._classes[self._spellings.setdefault(fold(name), name)] += count
+                self._classes[self._spellings.setdefault(meaning(name), name)] += count
         if len(self._classes) > MAX_CLASSES:
             raise too_many_classes(self._label, f"over {MAX_CLASSES:,}")
         self._total += len(batch.values) - len(rejections)
