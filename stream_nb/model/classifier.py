@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from threading import RLock
+from typing import Any, Self, get_args
 
 import numpy as np
 from river import base
 
-from stream_nb.columns.rows import MISSING, Codes, Examples, Kind, Rows, Schema
-from stream_nb.columns.values import Scalar, is_missing, spell
+from stream_nb.columns.rows import MISSING, Codes, Examples, Kind, Rows, Schema, compact
+from stream_nb.columns.values import is_missing, spell
 from stream_nb.model import snapshot
 from stream_nb.model.classes import Classes
-from stream_nb.model.model import Model
-from stream_nb.model.python_values import first_present, kind_of, row_of, rows_of
+from stream_nb.model.model import MIN_WEIGHT, Model, checked_weights
+from stream_nb.model.python_kinds import FeatureKinds, Guesses
+from stream_nb.model.python_labels import PythonLabels, factorize
+from stream_nb.model.python_values import check_names, columns_of, row_of, rows_of
 from stream_nb.model.scores import Scores
 from stream_nb.model.settings import DEFAULTS, Mode, Settings
 from stream_nb.model.single import NumericRows
@@ -37,14 +40,17 @@ class Explanation:
 class NaiveBayes(base.Classifier):
     """Online Naive Bayes over numeric, categorical, binary and text features.
 
+    Threads may share a model: their calls take turns.
+
     Parameters
     ----------
     mode
         `adaptive` weighs each piece of evidence and forgets, which gives better probabilities.
         `textbook` equals scikit-learn's Naive Bayes.
     kinds
-        The kinds of some or all features, by name. Any other takes its kind from its first value:
-        a bool is binary, a number numeric, and anything else categorical.
+        The kinds of some or all features, by name. `learn_many` infers any other from its column,
+        as `stream-nb init` does. `learn_one` goes by the first value: a bool is binary, a number
+        numeric, and anything else categorical.
     alpha
         Textbook mode: added to every count. More of it trusts rare values less.
     var_smoothing
@@ -90,118 +96,180 @@ class NaiveBayes(base.Classifier):
         spelled = {spell(label): prior for label, prior in priors.items()} if priors else None
         settings = Settings.model_validate(vars(self) | {"priors": spelled})
         self._model = Model(Schema({str(k): kind for k, kind in (kinds or {}).items()}), settings)
-        self._labels: list[Any] = []  # the model's classes, as they were given
+        self._guesses: Guesses = {}
+        self._labels = PythonLabels()
         self._quick: NumericRows | None = None
+        self._lock = RLock()  # the kernel works in the model's arrays even to score a row
 
     @property
     def _multiclass(self) -> bool:
         return True
 
-    def learn_one(self, x: Features, y: Any) -> None:
-        if self._quick and y in self._labels and self._quick.learn(x, self._labels.index(y)):
-            return
-        self._add_features(x.items())
-        self._learn(row_of(x, self._model.schema), np.zeros(1, np.int32), [y])
-        self._quick = NumericRows.suiting(self._model, x)
+    def learn_one(self, x: Features, y: Any, w: float = 1.0) -> None:
+        """`w` is the example's weight; 0 teaches nothing."""
+        with self._lock:
+            code = self._labels.codes.get(y)
+            if self._quick and code is not None and self._quick.learn(x, code, w):
+                return
+            if is_missing(y):
+                raise ValueError("the label is missing or blank")
+            check_names(x, self._model.schema)
+            found = FeatureKinds(self._model.schema.kinds, self._guesses).after_row(x)
+            rows = row_of(x, Schema(found.kinds), found.guesses)
+            self._learn(found, rows, np.zeros(1, np.int32), [y], w)
+            self._quick = NumericRows.suiting(self._settled(), x)
 
-    def learn_many(self, X: Any, y: Any) -> None:
-        """Learn the rows of a pandas data frame, in order. A missing label skips its row."""
-        if len(X) != len(y):
-            raise ValueError(f"X has {len(X)} rows, but y has {len(y)}")
-        new = [key for key in X.columns if str(key) not in self._model.schema.kinds]
-        self._add_features((key, value) for key in new for value in first_present(X[key]))
-        codes, labels = y.factorize()
-        self._learn(rows_of(X, self._model.schema), codes.astype(np.int32), labels.tolist())
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+        """Learn the rows of a pandas data frame, in order. A missing label skips its row.
+
+        `y` is a series, an array or a list. So is `w`, unless it is one weight for every row.
+        """
+        (codes, labels), columns = factorize(y), columns_of(X)
+        with self._lock:
+            check_names(columns, self._model.schema)
+            found = FeatureKinds(self._model.schema.kinds, self._guesses).after_frame(X, columns)
+            self._learn(found, rows_of(X, Schema(found.kinds), found.guesses), codes, labels, w)
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, float]:
-        found = self._quick.score(x) if self._quick else None
-        if found is None:
-            found = self._probabilities(row_of(x, self._model.schema))[0].tolist()
-        return dict(zip(self._labels, found, strict=True))
+        with self._lock:
+            found = self._quick.score(x) if self._quick else None
+            if found is None:
+                found = self._score_one(x).probabilities[0].tolist()
+            return self._labels.as_dict(found)
+
+    def predict_one(self, x: Features, **kwargs: Any) -> Any:
+        """The likeliest class, unless a loaded model has a threshold. None before any label."""
+        with self._lock:
+            if self._quick and self._quick.score(x):
+                return self._labels.by_code[self._quick.predicted]
+            code = self._score_one(x).predicted[0]
+            return None if code == MISSING else self._labels.by_code[code]
 
     def predict_proba_many(self, X: Any) -> Any:
-        found = self._probabilities(rows_of(X, self._model.schema))
-        return type(X)(found, index=X.index, columns=self._labels)
+        """A column for each class, in sorted order."""
+        with self._lock:
+            found = self._labels.as_columns(self._score_many(X).probabilities)
+            return type(X)(found, index=X.index, columns=self._labels.in_order)
 
     def predict_many(self, X: Any) -> Any:
-        """The likeliest class of each row; None before any label."""
-        if not self._labels:
-            return X.index.to_series().map(lambda _: None)
-        return self.predict_proba_many(X).idxmax(axis="columns")
+        """What `predict_one` gives for each row."""
+        import pandas as pd  # whoever has a frame has it installed
+
+        with self._lock:
+            codes = self._score_many(X).predicted
+            return pd.Series(self._labels.by_code or [None]).take(codes).set_axis(X.index)
 
     def explain_one(self, x: Features) -> Explanation | None:
-        """Why the likeliest class beats the next. None until two classes have been learned."""
-        scores = self._score(row_of(x, self._model.schema), self._model.layout.pairs.stop + 1)
-        if len(self._labels) < 2 or scores.reasons is None:
+        """Why the prediction beats the likeliest other class. None until there are two."""
+        with self._lock:
+            scores, labels = self._score_one(x, self._model.layout.pairs.stop + 1), self._labels
+        if scores.known[0] < 2 or scores.reasons is None:
             return None
         found, reasons = scores.reasons, dict[str, float]()
         for source, log_odds in zip(found.features[0], found.log_odds[0].tolist(), strict=True):
             if source != MISSING:
                 reasons[found.names[source]] = log_odds
-        first, second = np.argsort(-scores.probabilities[0], kind="stable")[:2]
+        first, ranked = scores.predicted[0], np.argsort(-scores.probabilities[0], kind="stable")
+        second = ranked[ranked != first][0]
         words = {found.names[found.features[place]]: named for place, named in found.words.items()}
         return Explanation(
-            self._labels[first], self._labels[second], reasons, float(found.base[0]), words
+            labels.by_code[first], labels.by_code[second], reasons, float(found.base[0]), words
         )
 
-    def save(self, path: str | Path) -> None:
-        """Write a snapshot that `load`, `stream-nb model import` and `replay --load` can read."""
-        Path(path).write_bytes(snapshot.dumps(self._settled()))
+    def save(self, path: str | Path, examples: bool = False) -> None:
+        """Write a snapshot that `load`, `stream-nb model import` and `replay --load` can read.
+
+        `examples` adds the recent rows, with which it goes on learning exactly as this model does.
+        """
+        with self._lock:
+            Path(path).write_bytes(snapshot.dumps(self._settled(), 0 if examples else None))
 
     @classmethod
     def load(cls, path: str | Path) -> NaiveBayes:
-        data = Path(path).read_bytes()
-        stored = snapshot.loads(data)
+        """The model keeps all of its settings, so it decides as it did where it was saved."""
+        stored = snapshot.loads(Path(path).read_bytes())
         settings = stored.settings.model_dump(include=set(cls()._get_params()))
         loaded = cls(kinds=stored.schema.kinds, **settings)
-        loaded._model = snapshot.loads(data, settings=loaded._model.settings)
-        loaded._labels = [stored.class_values.get(name, name) for name in stored.classes]
+        loaded._model, loaded._labels = stored, PythonLabels.of_stored(stored)
         return loaded
 
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """River would copy each attribute by itself, but ours refer to one another."""
+        clone = super().clone(new_params)
+        if include_attributes:
+            clone.__setstate__(self.__getstate__() | clone._get_params())
+        return clone
+
     def __getstate__(self) -> dict[str, Any]:
-        stored = snapshot.dumps(self._settled(), rows_from=0)
-        return {**vars(self), "_model": stored, "_quick": None}
+        with self._lock:
+            stored = snapshot.dumps(self._settled(), rows_from=0)
+            state = {**vars(self), "_model": stored, "_labels": self._labels.by_code}
+        del state["_quick"], state["_lock"]
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _model=snapshot.loads(state["_model"]))
+        vars(self).update({"_guesses": {}} | state, _quick=None, _lock=RLock())
+        self._model, self._labels = snapshot.loads(state["_model"]), PythonLabels(state["_labels"])
 
     def _settled(self) -> Model:
         if self._quick:
             self._quick.flush()
         return self._model
 
-    def _add_features(self, values: Iterable[tuple[Hashable, Any]]) -> None:
-        kinds = self._model.schema.kinds
-        new = {
-            str(key): kind_of(value)
-            for key, value in values
-            if str(key) not in kinds and not is_missing(value)
-        }
-        if new:
-            self._model = snapshot.with_features(self._settled(), Schema(kinds | new))
-            self._quick = None
-
-    def _learn(self, rows: Rows, codes: Codes, labels: list[Any]) -> None:
+    def _learn(
+        self, found: FeatureKinds, rows: Rows, codes: Codes, labels: list[Any], w: Any
+    ) -> None:
+        """Everything that can be refused is checked before the model changes."""
+        if len(rows) != len(codes):
+            raise ValueError(f"X has {len(rows)} rows, but y has {len(codes)}")
+        weights = checked_weights(w if np.ndim(w) else np.full(len(rows), w), len(rows))
+        codes, labels = compact(np.where(weights < MIN_WEIGHT, np.int32(MISSING), codes), labels)
+        if not labels:
+            return
         model, names = self._settled(), [spell(label) for label in labels]
-        if any(map(is_missing, labels)):
-            raise ValueError("a label is missing or blank")
         classes = Classes(model.classes, self.max_classes)
         classes.add(names)
         if MISSING in classes.codes(names):
             raise ValueError(f"there are more than max_classes = {self.max_classes} classes")
-        model.learn(Examples(rows, codes, names))
-        for name in model.classes[len(self._labels) :]:
-            label = labels[names.index(name)]
-            self._labels.append(label)
-            value = label.item() if isinstance(label, np.generic) else label
-            if type(value) in get_args(Scalar):
-                model.class_values[name] = value
-            self._quick = None
+        self._model = model = _with_kinds(model, found.kinds)
+        self._guesses, self._quick = found.guesses, None
+        try:
+            model.learn(Examples(rows, codes, names, weights))
+        finally:  # Ctrl-C may come after a class has been added
+            self._label_new_classes(names, labels)
 
-    def _score(self, rows: Rows, reasons: int = 0) -> Scores:
-        unlabelled = Examples(rows, np.full(len(rows), MISSING, np.int32), [])
-        return self._settled().run(unlabelled, reasons=reasons)
+    def _label_new_classes(self, names: list[str], labels: list[Any]) -> None:
+        if new := self._model.classes[len(self._labels.by_code) :]:
+            given = Classes(limit=len(names))
+            given.add(names)
+            firsts = [labels[names.index(given.names[code])] for code in given.codes(new)]
+            self._labels = PythonLabels(self._labels.by_code + firsts)
+            self._model.class_values = self._labels.storable(self._model.classes)
 
-    def _probabilities(self, rows: Rows) -> Any:
-        found = self._score(rows).probabilities
-        return np.ones_like(found) if len(self._labels) == 1 else found
+    def _score_one(self, x: Features, reasons: int = 0) -> Scores:
+        model = self._settled()
+        check_names(x, model.schema)
+        return _score(model, row_of(x, model.schema, self._guesses), reasons)
+
+    def _score_many(self, X: Any) -> Scores:
+        model = self._settled()
+        check_names(X.columns, model.schema, need_one=len(X) > 0)
+        return _score(model, rows_of(X, model.schema, self._guesses))
+
+
+def _with_kinds(model: Model, kinds: dict[str, Kind]) -> Model:
+    """A feature that is new, or whose kind has changed, starts empty."""
+    kept = {name: kind for name, kind in model.schema.kinds.items() if kinds[name] == kind}
+    if kept != model.schema.kinds:
+        model = snapshot.with_features(model, Schema(kept))
+    return model if kept == kinds else snapshot.with_features(model, Schema(kinds))
+
+
+def _score(model: Model, rows: Rows, reasons: int = 0) -> Scores:
+    """Unlike the service, River answers with the only class that it has seen."""
+    scores = model.run(Examples(rows, np.full(len(rows), MISSING, np.int32), []), reasons=reasons)
+    if len(scores.classes) == 1:
+        scores.probabilities[:], scores.predicted[:] = 1, 0
+    return scores

@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_nb.columns.rows import MISSING, Rows
 from stream_nb.columns.values import MAX_MAGNITUDE
-from stream_nb.model.model import Model
+from stream_nb.model.model import MAX_WEIGHT, MIN_WEIGHT, Model
 
 EXAMPLE, QUERY = 0, 1
 
@@ -18,6 +18,7 @@ class NumericRows:
     """Reusable buffers for a model whose features are all numeric and whose classes stay the same.
 
     An example waits in the first row until a query fills the second, so one call serves both.
+    Only one thread may use it at a time.
     """
 
     def __init__(self, model: Model, keys: list[Hashable]) -> None:
@@ -40,12 +41,13 @@ class NumericRows:
             return cls(model, [keys[name] for name in schema.numeric])
         return None
 
-    def learn(self, x: Mapping[Hashable, Any], label: int) -> bool:
+    def learn(self, x: Mapping[Hashable, Any], label: int, weight: float) -> bool:
         """False, with nothing learned, if the row needs the general path."""
         self.flush()
-        self._waiting = len(x) == len(self._rows[EXAMPLE]) and self._read(x, EXAMPLE)
-        if self._waiting:
-            self._batch.labels[EXAMPLE] = label
+        is_plain = MIN_WEIGHT <= weight <= MAX_WEIGHT and len(x) == len(self._rows[EXAMPLE])
+        if is_plain and self._read(x, EXAMPLE):
+            self._batch.weights[EXAMPLE], self._batch.labels[EXAMPLE] = weight, label
+            self._waiting = True
         return self._waiting
 
     def score(self, x: Mapping[Hashable, Any]) -> list[float] | None:
@@ -55,6 +57,11 @@ class NumericRows:
         self._run_rows(0)
         probabilities: list[float] = self._probabilities.tolist()
         return probabilities
+
+    @property
+    def predicted(self) -> int:
+        """The class decided on by the last `score`."""
+        return int(self._outputs.predicted[0])
 
     def flush(self) -> None:
         if self._waiting:
@@ -73,4 +80,4 @@ class NumericRows:
         except (KeyError, TypeError, OverflowError):
             return False
         self._rows[row][:] = values
-        return True
+        return len(self._model.classes) == len(self._probabilities)  # the kernel checks no bounds
