@@ -31,6 +31,22 @@ def test_class_names_need_no_quotes(load):
     assert load(LEAST + "model: {classes: [0, 1.0, 007]}").model.classes == ["0", "1", "007"]
 
 
+def wide(n, kind="numeric"):
+    return "events: {label: y}\nfeatures:\n" + "".join(f"  x{j}: {kind}\n" for j in range(n))
+
+
+def test_a_model_that_cannot_fit_its_memory_is_refused(load):
+    with pytest.raises(ConfigError, match=r"2,000 features with 1,000 classes.*model.max_classes"):
+        load(wide(2_000) + "model: {max_classes: 1000}")
+    assert load(wide(2_000) + "model: {max_classes: 1000, max_megabytes: 6000}")
+
+
+@pytest.mark.parametrize("kind", ["numeric", "categorical"])
+def test_the_defaults_are_never_refused_but_very_wide_models_take_fewer_classes(load, kind):
+    assert load(wide(200, kind)).model_settings.max_classes == 100
+    assert 2 < load(wide(2_000, kind)).model_settings.max_classes < 100
+
+
 def test_the_join_has_defaults_in_proportion_to_its_wait(load):
     labels = load(LEAST + "labels: {wait: 30d}").labels
     assert (labels.wait_ms, labels.grace_ms, labels.min_gap_ms) == (2_592e6, 259.2e6, 86.4e6)
@@ -65,6 +81,11 @@ def test_any_key_can_come_from_the_environment(load):
         (LEAST + "model: {threshold: 0.2}", "model.threshold needs model.positive_class"),
         (LEAST + "model: {alpha: 2}", "model.alpha applies only with"),
         (LEAST + "model: {classes: [a, A]}", "model.classes names a class twice"),
+        (LEAST + "model: {classes: [yes, 1]}", "model.classes names a class twice"),
+        (
+            "events: {label: y}\nfeatures: {x: text}\nmodel: {max_words: 5000000}",
+            "and model.max_megabytes is 200; lower model.max_words",
+        ),
         (LEAST + "model: {classes: [a, b]}\nlabels: {wait: 1d, default: c}", "labels.default"),
         (LEAST + "labels: {wait: 30}", "labels.wait: write a number and a unit"),
         (LEAST + "labels: {wait: 0s}", "labels.wait"),

@@ -43,6 +43,7 @@ class Config(Section):
             raise ValueError(f"features.{self.events.label} is the label, so it is no feature")
         if self.labels:
             self.model.require_declared("labels.default", self.labels.default)
+        self.model.settings(self.feature_schema, recurring=False)  # it must fit in memory
         own = self.own_topics
         if len({*own, *self.input_topics}) != len(own) + len(self.input_topics):
             raise ValueError(
@@ -62,10 +63,8 @@ class Config(Section):
     @property
     def model_settings(self) -> Settings:
         labels = self.labels
-        return Settings(
-            **self.model.model_dump(exclude={"learn"}),
-            recurring=bool(labels and labels.default and labels.min_gap_ms < labels.wait_ms),
-        )
+        recurring = bool(labels and labels.default and labels.min_gap_ms < labels.wait_ms)
+        return self.model.settings(self.feature_schema, recurring)
 
     @property
     def input_topics(self) -> list[str]:

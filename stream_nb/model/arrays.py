@@ -9,13 +9,18 @@ import numpy as np
 from stream_nb.columns.rows import Schema
 from stream_nb.model.classes import Classes
 from stream_nb.model.kernel import state as kernel
-from stream_nb.model.kernel.counts import SPREAD
-from stream_nb.model.kernel.state import BANDS, NAME_BYTES, WORDS_KEPT, Array, State, Tables
+from stream_nb.model.kernel.state import (
+    BANDS,
+    NAME_BYTES,
+    RECENT,
+    SPREAD,
+    WORDS_KEPT,
+    Array,
+    State,
+    Tables,
+)
 from stream_nb.model.layout import Layout
 from stream_nb.model.settings import Settings
-
-FIRST_ROOM = 16
-RECENT = 1_024
 
 
 def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
@@ -84,17 +89,18 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         saved=np.zeros((3, numbers)),
     )
     moments = kernel.Moments(*np.zeros((3, 1, numbers)))
-    tables = empty_tables(layout.caps, [FIRST_ROOM] * len(layout.tables), 0)
+    tables = empty_tables(layout.caps, np.ones_like(layout.caps), 0)
     vacant = np.full((pairs, 2), -1), np.zeros((pairs, 2, BANDS)), np.zeros(pairs, np.int64)
     return State(spec, tally, moments, tables, weights, buffer, kernel.Pairs(*vacant), row)
 
 
-def empty_tables(caps: Array, rooms: list[int], classes: int) -> Tables:
-    entries = sum(rooms)
+def empty_tables(caps: Array, rooms: Array, classes: int) -> Tables:
+    entries = int(rooms.sum())
     return Tables(
         start=np.cumsum([0, *rooms], dtype=np.int64),
         held=np.zeros(len(rooms), np.int64),
         cap=caps,
+        spare=np.zeros(1, np.int64),
         evicted=np.zeros(len(rooms), np.int64),
         totals=np.zeros((len(rooms), classes, 2)),
         slots=np.full(SPREAD * entries, -1, np.int32),
@@ -106,7 +112,7 @@ def empty_tables(caps: Array, rooms: list[int], classes: int) -> Tables:
 
 
 def with_classes(state: State, classes: list[str], settings: Settings) -> State:
-    """Make room for `classes`, which begin with those that `state` has."""
+    """Make room for `classes`, which begin with those that `state` has. See also `Tables`."""
     spec, tally, moments, tables, weights, buffer, pairs, row = state
     more = len(classes) - len(tally.examples)
 
@@ -127,7 +133,7 @@ def with_classes(state: State, classes: list[str], settings: Settings) -> State:
         spec,
         widen(tally, "examples", "mass", "unweighted_mass", "trained"),
         widen(moments, *moments._fields),
-        widen(tables, "totals", "counts", axis=1),
+        tables,
         widen(weights, "own", "own_squared_gradients", "bias", "bias_squared_gradients"),
         widen(widen(buffer, "held"), "probabilities", axis=1),
         pairs,

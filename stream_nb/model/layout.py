@@ -55,6 +55,7 @@ class Layout:
         caps = {"values": settings.max_categories, "words": settings.max_words}
         self.caps = np.array([caps.get(part.role, MAX_BINS) for part in self.tables], np.int64)
         self.caps[: len(self.discrete)][self.binary(schema)] = MAX_BINS
+        self.max_megabytes = settings.max_megabytes
 
         self.pieces: list[Part] = []
         if self.adaptive:

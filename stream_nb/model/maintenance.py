@@ -2,26 +2,46 @@
 
 import numpy as np
 
-from stream_nb.model.kernel.counts import SPREAD, index
+from stream_nb.columns.rows import MISSING
+from stream_nb.model import arrays, budget
+from stream_nb.model.kernel.counts import index
 from stream_nb.model.kernel.loop import MAX_UNIT
 from stream_nb.model.kernel.state import LONG, SHORT, Array, State, Tables
+from stream_nb.model.layout import Layout
+
+_MOVED_AT_ONCE = 1_024  # entries; all at once would take a copy of the table
 
 
-def tidy(state: State) -> State:
-    """Leave every table within its cap, and with room for the row in hand."""
-    tables = state.tables
+def tidy(state: State, layout: Layout, label: int = MISSING) -> State:
+    """Leave the tables within their limits, and with room for the row in hand and its `label`.
+
+    What is evicted depends only on the examples learned, never on how much room there is.
+    """
+    tables, known = state.tables, int(state.tally.scalars["known"][0])
     for table in np.flatnonzero(tables.held > tables.cap).tolist():
-        evict(tables, table)
-    needed = tables.held + 1
-    needed[len(state.row.keys) :] += np.diff(state.row.word_ends)
+        evict(tables, table, int(tables.cap[table]))
+    allowed = budget.entries_allowed(layout, known)
+    if tables.held.sum() > allowed:
+        cap = _common_cap(tables.held, allowed)
+        for table in np.flatnonzero(tables.held > cap).tolist():
+            evict(tables, table, cap)
+    tables.spare[0] = allowed - tables.held.sum()
     for memory in np.flatnonzero(state.tally.unit > MAX_UNIT).tolist():
         _rescale(state, memory)
     state.tally.scalars["halted"] = False
-    return state._replace(tables=grown_tables(tables, needed))
+
+    needed, classes = tables.held + 1, tables.counts.shape[1]
+    needed[len(state.row.keys) :] += np.diff(state.row.word_ends)
+    if label >= classes:  # a few classes ahead, so that many new ones do not each move the tables
+        classes = min(len(state.tally.examples), label + label // 8 + 2)
+    return state._replace(tables=with_room(tables, layout, needed, classes))
 
 
-def room_for(entries: int) -> int:
-    return max(16, 1 << entries.bit_length())
+def _common_cap(held: Array, allowed: int) -> int:
+    """The highest cap that, set on every table, leaves no more than `allowed` entries."""
+    ordered = np.sort(held)
+    smaller = ordered.cumsum() - ordered
+    return int(((allowed - smaller) // np.arange(len(held), 0, -1)).max())
 
 
 def entries_of(tables: Tables, table: int) -> slice:
@@ -29,12 +49,12 @@ def entries_of(tables: Tables, table: int) -> slice:
     return slice(start, start + int(tables.held[table]))
 
 
-def evict(tables: Tables, table: int) -> None:
+def evict(tables: Tables, table: int, cap: int) -> None:
     """Keep half of the cap for the commonest entries, and a quarter for the commonest of late.
 
     Without the second share, a table full of old values would shut new ones out for good.
     """
-    span, cap = entries_of(tables, table), int(tables.cap[table])
+    span = entries_of(tables, table)
     counts = tables.counts[span]
     usage = np.zeros((len(counts), 2))
     for k in range(counts.shape[1]):
@@ -43,7 +63,9 @@ def evict(tables: Tables, table: int) -> None:
     kept = _largest(usage[:, SHORT], cap - cap // 4)
     for column in (tables.keys, tables.names, tables.counts):
         entries = column[span]
-        entries[: len(kept)] = entries.take(kept, 0)
+        for at in range(0, len(kept), _MOVED_AT_ONCE):
+            some = kept[at : at + _MOVED_AT_ONCE]
+            entries[at : at + len(some)] = entries.take(some, 0)
         entries[len(kept) :] = 0
     tables.evicted[table] += len(counts) - len(kept)
     tables.held[table] = len(kept)
@@ -61,32 +83,28 @@ def _largest(values: Array, n: int) -> Array:
     return np.flatnonzero(chosen)
 
 
-def grown_tables(tables: Tables, needed: Array) -> Tables:
-    rooms = np.diff(tables.start)
-    short = np.flatnonzero(needed > rooms).tolist()
-    if not short:
+def with_room(tables: Tables, layout: Layout, needed: Array, classes: int) -> Tables:
+    """Move the tables if one has no room for the entries `needed`, or for `classes`."""
+    width = tables.counts.shape[1]
+    if classes <= width and (needed <= np.diff(tables.start)).all():
         return tables
-    extra = np.zeros_like(rooms)
-    extra[short] = [room_for(int(needed[table])) - rooms[table] for table in short]
+    moved = roomy_tables(layout, np.maximum(needed, tables.held + 1), max(classes, width))
+    moved = moved._replace(held=tables.held, spare=tables.spare, evicted=tables.evicted)
+    moved.totals[:, :width] = tables.totals
+    for table in range(len(needed)):
+        old, new = entries_of(tables, table), entries_of(moved, table)
+        moved.keys[new], moved.names[new] = tables.keys[old], tables.names[old]
+        moved.counts[new, :width] = tables.counts[old]
+        index(moved, table)
+    return moved
 
-    def spaced(column: Array) -> Array:
-        pieces = np.split(column, tables.start[1:][short])
-        gaps = [np.zeros((extra[table], *column.shape[1:]), column.dtype) for table in short]
-        return np.concatenate(
-            [p for pair in zip(pieces, gaps, strict=False) for p in pair] + pieces[-1:]
-        )
 
-    grown = tables._replace(
-        start=np.cumsum([0, *(rooms + extra)], dtype=np.int64),
-        slots=spaced(tables.slots.reshape(-1, SPREAD)).ravel(),
-        keys=spaced(tables.keys),
-        names=spaced(tables.names),
-        counts=spaced(tables.counts),
-        stamps=spaced(tables.stamps),
-    )
-    for table in short:
-        index(grown, table)
-    return grown
+def roomy_tables(layout: Layout, needed: Array, classes: int) -> Tables:
+    """Empty tables, with as much room to grow as is useful and the limit on memory allows."""
+    wanted = 16 + np.minimum(needed, layout.caps // 4)
+    share = (budget.room_allowed(layout, classes) - needed.sum()) / max(wanted.sum(), 1)
+    rooms = needed + (wanted * np.clip(share, 1 / 16, 1)).astype(np.int64)
+    return arrays.empty_tables(layout.caps, rooms, classes)
 
 
 def _rescale(state: State, memory: int) -> None:

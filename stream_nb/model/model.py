@@ -130,8 +130,9 @@ class Model:
             if outputs.sources.size and self.layout.pairs:
                 names = self._name_pairs(names, outputs, batch.places[start:done])
             if self.state.tally.scalars["halted"][0]:
-                self.state = maintenance.tidy(self.state)
-                if self.layout.adaptive:
+                label = int(batch.labels[min(done, len(batch.labels) - 1)])
+                self.state = maintenance.tidy(self.state, self.layout, label)
+                if self.layout.adaptive and self.version:
                     self.state = refit_if_due(self.state, self.layout)
         return names
 

@@ -89,7 +89,7 @@ def _start_pair(state: State, layout: Layout, place: int, bands: Array) -> State
     keys, cells = np.unique(1 + bands[0, present] * BANDS + bands[1, present], return_inverse=True)
     needed = np.zeros_like(state.tables.held)
     needed[table] = len(keys) + 1
-    tables = maintenance.grown_tables(state.tables, needed)
+    tables = maintenance.with_room(state.tables, layout, needed, 0)
     tables.counts[maintenance.entries_of(tables, table)] = 0
     tables.held[table] = len(keys)
     span = maintenance.entries_of(tables, table)

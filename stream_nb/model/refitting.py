@@ -10,6 +10,7 @@ from stream_nb.model.kernel.replay_buffer import replay
 from stream_nb.model.kernel.state import LONG, State
 from stream_nb.model.kernel.training import BURST
 from stream_nb.model.layout import Layout
+from stream_nb.model.maintenance import tidy
 from stream_nb.model.pairs import choose_pairs
 
 MAX_GAP = 8_192  # examples between periodic refits
@@ -34,7 +35,7 @@ def refit_if_due(state: State, layout: Layout) -> State:
         _scale_rates(state, layout)
         if version >= 16 and _covers_classes(state):
             _mend_moments(state, layout)
-            state = choose_pairs(state, layout)
+            state = tidy(choose_pairs(state, layout), layout)
     return state
 
 
@@ -43,7 +44,7 @@ def _refit(state: State, layout: Layout, version: int) -> State:
     _scale_rates(state, layout)
     _forget_weights(state, layout)
     _replay(state, version)
-    state = choose_pairs(state, layout)
+    state = tidy(choose_pairs(state, layout), layout)
     _replay(state, version // 2)
     return state
 

@@ -52,6 +52,7 @@ class Hyperparameters(BaseModel):
     max_classes: _Limit = 100
     max_categories: _Limit = 10_000
     max_words: _Limit = 100_000
+    max_megabytes: _Limit | None = None
 
 
 class Settings(Hyperparameters):

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from stream_nb.columns.framing import Frame
+from stream_nb.columns.framing import Buffer, Frame, msgpack_parts
 from stream_nb.columns.rows import MISSING, Kind, Schema
 from stream_nb.columns.values import Scalar, fold
 from stream_nb.errors import ConfigError, FormatError
@@ -31,10 +31,10 @@ def dumps(model: Model, rows_from: int | None = None) -> bytes:
     `rows_from` keeps those that were learned when `model.version` was at least that. With 0, the
     snapshot goes on learning exactly as `model` does.
     """
-    return FRAME.seal(msgspec.msgpack.encode(_snapshot(model, rows_from)))
+    return FRAME.seal(*msgpack_parts(_snapshot(model, rows_from)))
 
 
-def loads(data: bytes, schema: Schema | None = None, settings: Settings | None = None) -> Model:
+def loads(data: Buffer, schema: Schema | None = None, settings: Settings | None = None) -> Model:
     """Open a snapshot, by default with the features and settings that it was saved with.
 
     Features match by name: a new one starts empty, and one that `schema` lacks is dropped.

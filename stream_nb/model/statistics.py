@@ -9,12 +9,13 @@ from collections import defaultdict
 import msgspec
 import numpy as np
 
-from stream_nb.model import arrays, maintenance
+from stream_nb.model import maintenance
 from stream_nb.model.kernel.counts import index
 from stream_nb.model.kernel.state import Array, State
 from stream_nb.model.layout import Layout
 
-NamedArrays = dict[str, bytes]
+NamedArrays = dict[str, memoryview]  # of bytes; large ones are not copied out of the state or file
+_NOTHING = memoryview(b"")
 
 _BIG = 1e250
 _COUNT, _AMOUNT, _WEIGHT, _SQUARES = (0, 2**53), (0, 1e60), (-1e9, 1e9), (0.5, 1e30)
@@ -106,10 +107,7 @@ def extract(state: State, layout: Layout, rows_from: int | None) -> Statistics:
         parts = _views(state, layout, rows[versions[rows].argsort(kind="stable")])
         parts[-1]["cursor"] = np.array([max(len(rows) - 1, 0)], np.int64)
     sections = {
-        source: {
-            name: view.astype(view.dtype.newbyteorder("<"), copy=False).tobytes()
-            for name, view in views.items()
-        }
+        source: {name: _stored(view) for name, view in views.items()}
         for source, views in parts.items()
     }
     names = layout.names
@@ -123,12 +121,16 @@ def extract(state: State, layout: Layout, rows_from: int | None) -> Statistics:
     )
 
 
+def _stored(array: Array) -> memoryview:
+    return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel().view(np.uint8).data
+
+
 def restore(state: State, layout: Layout, stored: Statistics) -> State:
     """Fill an empty state that has room for the stored classes. Nonsense raises a ValueError."""
     sections = _match(state, layout, stored)
     classes, now = len(state.tally.examples), state.tally.scalars[0]
     held = [_entries(sections.get(source), role, classes) for source, role in layout.tables]
-    tables = arrays.empty_tables(layout.caps, [maintenance.room_for(n) for n in held], classes)
+    tables = maintenance.roomy_tables(layout, np.array(held, np.int64) + 1, classes)
     tables.held[:] = held
     state = state._replace(tables=tables)
     now["known"] = classes
@@ -154,16 +156,16 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
         keys = np.sort(tables.keys[maintenance.entries_of(tables, table)])
         _require((keys[1:] != keys[:-1]).all(), "keys")
         index(tables, table)
-    return maintenance.tidy(state)
+    return maintenance.tidy(state, layout)
 
 
 def _later_additions(overall: NamedArrays, rows: int) -> NamedArrays:
     """What stands in for the statistics that release 0.1.0 did not store."""
     version = int.from_bytes(overall.get("version", b"")[:7], "little")
     return {
-        "unweighted_mass": overall.get("mass", b""),
-        "recent.weights": np.ones(rows, "<f8").tobytes(),
-        "recent.versions": np.full(rows, version - 1, "<i8").tobytes(),
+        "unweighted_mass": overall.get("mass", _NOTHING),
+        "recent.weights": _stored(np.ones(rows)),
+        "recent.versions": _stored(np.full(rows, version - 1, np.int64)),
     }
 
 
@@ -189,7 +191,7 @@ def _entries(section: NamedArrays | None, role: str, classes: int) -> int:
     return entries
 
 
-def _fill(view: Array, name: str, data: bytes | None) -> None:
+def _fill(view: Array, name: str, data: memoryview | None) -> None:
     _require(data is not None and len(data) == view.nbytes, name)
     found = np.frombuffer(data or b"", view.dtype.newbyteorder("<")).reshape(view.shape)
     low, high = _BOUNDS[name.rpartition(".")[2]]

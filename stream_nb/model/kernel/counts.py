@@ -3,23 +3,21 @@
 import numpy as np
 
 from stream_nb.columns.jit import entry, step
-from stream_nb.model.kernel.state import LONG, NAME_BYTES, SHORT, Array, Tables
-
-SPREAD = 4  # slots for each entry: few probes collide, so their branches are predictable
+from stream_nb.model.kernel.state import LONG, NAME_BYTES, SHORT, SPREAD, Array, Tables
 
 
 @step
 def _slot(tables: Tables, table: int, key: int) -> int:
     """The slot that holds `key`, or the free one where it belongs."""
     start = tables.start[table]
-    mask = SPREAD * (tables.start[table + 1] - start) - 1
-    at = (key * 0x2545F4914F6CDD1D) >> 36
+    first, end = SPREAD * start, SPREAD * tables.start[table + 1]
+    fraction = ((key * 0x2545F4914F6CDD1D) >> 34) & (2**30 - 1)
+    slot: int = first + (fraction * (end - first) >> 30)
     while True:
-        slot: int = SPREAD * start + (at & mask)
         place = tables.slots[np.uint64(slot)]
         if place < 0 or tables.keys[np.uint64(start + place)] == key:
             return slot
-        at += 1
+        slot = slot + 1 if slot + 1 < end else first
 
 
 @step
@@ -37,6 +35,7 @@ def insert(tables: Tables, table: int, key: int, name: Array) -> int:
         tables.slots[slot] = tables.held[table]
         new = tables.start[table] + tables.held[table]
         tables.held[table] += 1
+        tables.spare[0] -= 1
         tables.keys[new] = key
         for i in range(min(len(name), NAME_BYTES)):
             tables.names[new, i] = name[i]
@@ -56,9 +55,8 @@ def add(tables: Tables, table: int, found: int, label: int, long: float, short: 
 @step
 def is_crowded(tables: Tables, table: int) -> bool:
     held = tables.held[table]
-    crowded: bool = (
-        held > tables.cap[table] or tables.start[table] + held == tables.start[table + 1]
-    )
+    full = tables.start[table] + held == tables.start[table + 1]
+    crowded: bool = full or held > tables.cap[table] or tables.spare[0] < 0
     return crowded
 
 

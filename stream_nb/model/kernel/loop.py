@@ -21,6 +21,9 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
         label, place, known = wide(batch.labels[i]), batch.places[i], now["known"]
         if label < 0 and place < 0:
             continue
+        if label >= tables.counts.shape[1]:
+            now["halted"] = True
+            return i
 
         reading.read_values(spec, batch, i, row)
         reading.look_up(spec, tables, pairs, row)
@@ -80,7 +83,7 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
         due |= learning.add_keys(spec, tables, batch, i, row, long, short)
         due |= learning.add_words(spec, tables, batch, i, row, long, short)
         learning.advance(spec, tally, label, weight, burst)
-        if due or max(tally.unit[LONG], tally.unit[SHORT]) > MAX_UNIT:
+        if due or label >= known or max(tally.unit[LONG], tally.unit[SHORT]) > MAX_UNIT:
             now["halted"] = True
             return i + 1
     return len(batch.labels)

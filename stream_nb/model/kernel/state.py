@@ -14,6 +14,8 @@ Array = NDArray[Any]
 
 LONG, SHORT = 0, 1
 BANDS = 16  # at most, on each side of a pair
+RECENT = 1_024  # places in the replay buffer
+SPREAD = 4  # slots for each entry: few probes collide, so their branches are predictable
 WORDS_KEPT = 48  # of a recent text
 NAME_BYTES = 48  # of a category or word, kept for display; its key covers all of it
 
@@ -75,11 +77,16 @@ class Moments(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """Counts by key. Table t owns the entries from `start[t]` to `start[t + 1]`."""
+    """Counts by key. Table t owns the entries from `start[t]` to `start[t + 1]`.
 
-    start: Array  # (tables + 1,); each table's room is a power of two
+    The other arrays are widened for a batch's new classes beforehand, but tables only when such a
+    class is about to be learned, since entries may have to be evicted first.
+    """
+
+    start: Array  # (tables + 1,)
     held: Array  # (tables,); entries in use, which come first
     cap: Array  # (tables,)
+    spare: Array  # (1,); entries that the limit on memory still allows, in all tables together
     evicted: Array  # (tables,)
     totals: Array  # (tables, classes, 2); the sum of each table's counts
     slots: Array  # (SPREAD * entries,); open addressing: an entry's place in its table, or -1
