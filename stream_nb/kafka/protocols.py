@@ -10,8 +10,10 @@ from typing import Any, NamedTuple, Protocol
 
 from stream_nb.errors import StreamNBError
 
+CONNECT_SECONDS = 3.0  # then another broker is tried
+METADATA_SECONDS = 2.0  # how soon a new partition, or the successor of a silent leader, is noticed
 CALL_SECONDS = 10.0  # the longest wait for the broker's answer
-FAILOVER_SECONDS = 20.0  # Kafka replaces a dead leader after 9 s, or 12 s if it was the controller
+FAILOVER_SECONDS = 15.0  # Kafka replaces a dead leader after 9 s, or 12 s if it was the controller
 TRANSACTION_SECONDS = 10.0  # then the broker aborts it
 STABLE_SECONDS = 30.0  # outlasts a dead replica's open transaction and the broker's sweep for it
 POLL_RECORDS = 4_000  # the most in one poll

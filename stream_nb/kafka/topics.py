@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Collection, Iterable, Mapping
+from itertools import compress, product
 from typing import NamedTuple
 
 from stream_nb.config.kafka_config import KafkaConfig
@@ -20,6 +21,7 @@ from stream_nb.kafka.protocols import (
 log = logging.getLogger(__name__)
 
 _RECORD_BYTES = 1_000_000
+_UNCLEAN = "unclean.leader.election.enable"
 DAY_MS = str(86_400_000)
 # Kafka deletes and compacts whole segments, so these bound how long dropped data lingers.
 _PROMPT = {"segment.ms": DAY_MS, "segment.bytes": str(128 << 20)}
@@ -67,15 +69,13 @@ def ensure_topic(
     topic: str,
     partitions: int,
     replicas: int | None,
-    settings: Mapping[str, str] | None = None,
+    required: Mapping[str, str] | None = None,
+    preferred: Mapping[str, str] | None = None,
 ) -> TopicInfo:
     """Create the topic if it is missing."""
     if info := admin.describe([topic]).get(topic):
         return info
-    try:
-        admin.create_topic(topic, partitions, replicas, settings or {})
-    except Refused as refusal:
-        raise Refused(f"the topic {topic} is missing and we may not create it: {refusal}") from None
+    _create(admin, topic, partitions, replicas, required or {}, preferred or {})
     log.info("Created the topic %s", topic)
     deadline = time.monotonic() + CALL_SECONDS
     while topic not in (found := admin.describe([topic])):  # brokers hear of it a moment later
@@ -90,17 +90,59 @@ def ensure_internal_topic(
     admin: Admin, topic: InternalTopic, replicas: int | None, input_partitions: int = 1
 ) -> None:
     name, partitions = topic.name, topic.partitions or input_partitions
-    settings = {**_PROMPT, "max.message.bytes": "1048588", **topic.preferred, **topic.required}
-    info = ensure_topic(admin, name, partitions, replicas, settings)
+    info = ensure_topic(
+        admin, name, partitions, replicas, topic.required, _PROMPT | topic.preferred
+    )
     if info.partitions != partitions:
         raise StreamNBError(
             f"the topic {name} has {info.partitions} partitions, and needs {partitions}"
         )
-    actual = admin.topic_settings(name)
-    if not actual:
-        raise Refused(f"cannot check the settings of {name}: grant the DescribeConfigs ACL")
+    try:
+        actual = admin.topic_settings(name)
+    except Refused:
+        raise Refused(
+            f"cannot check the settings of {name}: grant the DescribeConfigs ACL"
+        ) from None
     faults = [f"{key}={value}" for key, value in topic.required.items() if actual.get(key) != value]
     if int(actual["max.message.bytes"]) < _RECORD_BYTES:
         faults.append(f"max.message.bytes of at least {_RECORD_BYTES}")
     if faults:
         raise StreamNBError(f"the topic {name} could lose data: it needs {', '.join(faults)}")
+    if info.replicas < (replicas or 1):
+        log.error(
+            "The topic %s has a replication factor of %d, and needs %d: the loss of a broker could "
+            "lose its state. Raise it with kafka-reassign-partitions.sh",
+            name,
+            info.replicas,
+            replicas,
+        )
+    if info.replicas > 1 and actual.get(_UNCLEAN) == "true":
+        log.error("The topic %s could lose state in an election: set %s=false", name, _UNCLEAN)
+
+
+def _create(
+    admin: Admin,
+    topic: str,
+    partitions: int,
+    replicas: int | None,
+    required: Mapping[str, str],
+    preferred: Mapping[str, str],
+) -> None:
+    """A hosted cluster's policy may forbid settings, so those that matter least are given up."""
+    groups: list[Mapping[str, str]] = [{_UNCLEAN: "false"}]
+    if replicas:  # a write needs half of the copies, so one of three brokers may be down
+        groups.append({"min.insync.replicas": str((replicas + 1) // 2)})
+    if required:
+        groups += [{"max.message.bytes": "1048588"}, preferred]
+    # Every choice of groups, in an order that keeps an earlier one at the cost of all later ones.
+    for kept in product((True, False), repeat=len(groups)):
+        settings = {key: value for group in compress(groups, kept) for key, value in group.items()}
+        try:
+            admin.create_topic(topic, partitions, replicas, {**settings, **required})
+        except Refused as refusal:
+            cause = str(refusal)
+        else:
+            if left := [key for group in groups for key in group if key not in settings]:
+                log.warning("The cluster does not let us set %s on %s", ", ".join(left), topic)
+            return
+    raise Refused(f"the topic {topic} is missing and we may not create it: {cause}")

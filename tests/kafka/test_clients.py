@@ -2,12 +2,16 @@
 
 import time
 from contextlib import ExitStack, closing
+from functools import partial
+from threading import Timer
 
 import pytest
 from confluent_kafka import Producer
+from confluent_kafka.admin import NewPartitions
 
 from stream_nb.config import Config
 from stream_nb.kafka.clients import connect
+from stream_nb.kafka.clients.kafka_python import client as kafka_python
 from stream_nb.kafka.consuming import read_to
 from stream_nb.kafka.protocols import Fenced, KafkaFailure, Partition, Refused
 from tests.support.cluster import CLIENTS, until
@@ -59,6 +63,13 @@ class Bench:
             self.deployment.kafka.delete(topic)
         else:
             self.deployment.admin.delete_topics([topic])[topic].result()
+
+    def widen(self, partitions):
+        if isinstance(self.deployment, MemoryDeployment):
+            self.deployment.kafka.widen(self.topic, partitions)
+        else:
+            wider = [NewPartitions(self.topic, partitions)]
+            self.deployment.admin.create_partitions(wider)[self.topic].result()
 
     def producer(self, name="a"):
         return self.open(self.client.producer(f"{self.topic}-{name}"))
@@ -169,6 +180,82 @@ def test_a_member_takes_the_place_of_one_with_its_instance_id(bench):
         producer.send_offsets({bench.first: 2}, before)
 
 
+@pytest.mark.parametrize("instance_id", [None, "a"])
+def test_new_partitions_are_assigned(bench, instance_id):
+    for _ in range(2 if instance_id else 1):  # a successor is not told that it leads the group
+        member = bench.member(instance_id)
+        until(partial(member.poll, 0.05))
+    bench.widen(3)
+    until(lambda: (assignment := member.poll(0.05)) and len(assignment.partitions) == 3, 30)
+
+
+@pytest.mark.parametrize("rebalancing", [False, True])
+@pytest.mark.parametrize("instance_id", [None, "a"])
+def test_a_member_that_closes_leaves_the_group(client, deploy, instance_id, rebalancing):
+    patient = {"session.timeout.ms": 60_000, "max.poll.interval.ms": 60_000}
+    deployment = deploy(client, kafka={"properties": patient})
+    config = Config.model_validate(deployment.settings)
+    join = partial(connect(config.kafka, config.name).group, config.name, deployment.inputs)
+
+    def members():
+        [group] = deployment.admin.describe_consumer_groups([config.name]).values()
+        return len(group.result().members)
+
+    def settled(*polled):
+        return all([each.poll(0.05) for each in polled]) and members() == len(polled)  # noqa: C419
+
+    with ExitStack() as stack:
+        others = [stack.enter_context(closing(join()))]
+        with closing(join(instance_id)) as member:
+            until(lambda: settled(member, *others))
+            if rebalancing:  # which cannot end, since the first is not polled
+                others.append(stack.enter_context(closing(join())))
+                until(lambda: not any([others[1].poll(0), member.poll(0.05)]))
+                member.poll(0.2)
+        until(lambda: settled(*others), 30)
+
+
+@pytest.mark.parametrize("headers", [(), [[("h", b"")]] * 2])
+@pytest.mark.parametrize("bench", CLIENTS, indirect=True)
+def test_a_record_with_no_key_for_a_compacted_topic_is_refused_by_name(bench, headers):
+    bench.deployment.create("compacted", cleanup_policy="compact")
+    topic, member, producer = f"{bench.deployment.name}-compacted", bench.member(), bench.producer()
+    assignment = until(lambda: member.poll(0.05))
+    producer.begin()
+    with pytest.raises(Refused, match=f"{topic} refuses.*no key"):
+        producer.send(topic, [b"k", None], [b"", b""], headers=headers)
+        producer.send(bench.topic, [None], [b""])
+        producer.send_offsets({bench.first: 1}, assignment)
+        producer.commit()
+
+
+@pytest.mark.parametrize("bench", CLIENTS, indirect=True)
+def test_a_batch_that_opens_to_over_100_mb_is_refused_by_its_place(bench):
+    settings = {"compression.type": "zstd", "linger.ms": 60_000, "message.max.bytes": 10**9}
+    settings |= {"bootstrap.servers": bench.deployment.address, "batch.size": 10**9}
+    producer = Producer(settings)
+    producer.list_topics(bench.topic, 10)
+    bench.deployment.send([(None, b"first")], partition=0)
+    bench.deployment.send([(None, bytes(1_000_000))] * 110, producer=producer, partition=0)
+    with pytest.raises(Refused, match=f"offset 1 of {bench.first}.*opens to more than"):
+        bench.read()
+
+
+@pytest.mark.parametrize("bench", ["kafka-python"], indirect=True)
+def test_kafka_python_tells_a_partition_that_never_answers_from_a_quiet_one(bench, monkeypatch):
+    monkeypatch.setattr(kafka_python, "_STALL_SECONDS", 3)
+    consumer = bench.open(bench.client.consumer())
+    consumer.assign({bench.first: 0, Partition(bench.topic, 9): 0})
+    with pytest.raises(KafkaFailure, match=f"{bench.topic}:9 does not answer"):
+        until(lambda: consumer.poll(0.05))
+
+
+@pytest.mark.parametrize("bench", CLIENTS, indirect=True)
+def test_the_settings_of_a_topic_that_the_broker_has_not_heard_of_are_waited_for(bench):
+    Timer(0.3, bench.deployment.create, ["late"], {"retention_ms": "1234"}).start()
+    assert bench.admin.topic_settings(f"{bench.deployment.name}-late")["retention.ms"] == "1234"
+
+
 def test_a_topic_that_is_made_again_has_another_id(bench):
     [(name, before)] = bench.admin.describe([bench.topic, "no-such-topic"]).items()
     assert (name, before.partitions, before.replicas) == (bench.topic, 2, 1)
@@ -194,7 +281,7 @@ def test_a_record_that_the_broker_refuses_fails_the_commit(bench):
     bench.deployment.create("small", max_message_bytes="1000")
     producer = bench.producer()
     bench.write(producer, b"fits")
-    with pytest.raises((Refused, KafkaFailure)):
+    with pytest.raises(Refused):
         producer.send(f"{bench.deployment.name}-small", [None] * 2, [b"x", b"x" * 5_000])
         producer.commit()
     bench.producer()

@@ -13,6 +13,8 @@ import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.consumer.fetcher import Fetcher
 from kafka.coordinator.base import BaseCoordinator
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.producer.record_accumulator import RecordAccumulator
 from kafka.producer.sender import Sender
@@ -24,7 +26,20 @@ from stream_nb.kafka.clients.kafka_python import internals
 
 DIGESTS = {
     Fetcher.PartitionRecords: "cf2214c6",
-    DefaultRecordBatch._maybe_uncompress: "35e03605",
+    Fetcher._parse_fetched_data: "3cd93b6d",
+    DefaultRecordBatch.__init__: "8df1286e",
+    KafkaNetClient.await_ready: "00aae296",
+    KafkaConnectionManager._do_bootstrap: "2c76a7a9",
+    KafkaConnectionManager.get_connection: "e18f019d",
+    KafkaAdminClient._send_request_to_controller: "26d1551a",
+    KafkaAdminClient._describe_configs_request: "af42bb50",
+    KafkaConsumer.position: "c1bc7a6a",
+    Sender._complete_batch: "6fa3de76",
+    Sender._maybe_send_pending_request: "070dac10",
+    BaseCoordinator.join_group_async: "f9b7d803",
+    BaseCoordinator.maybe_leave_group_async: "9bf8fe5d",
+    BaseCoordinator._do_heartbeat: "7bcdc4e4",
+    BaseCoordinator._heartbeat_loop: "4b5e7d41",
     DefaultRecordBatchBuilder.build: "0ed66db7",
     MemoryRecordsBuilder: "096063c4",
     ProducerBatch.try_append: "5903f91a",
@@ -47,7 +62,7 @@ def test_the_code_that_we_bypass_or_patch_is_as_we_read_it(part):
 def test_every_private_attribute_that_we_touch_exists():
     """Setting one that is gone would raise nothing."""
     owners = (
-        *(*KafkaAdminClient.__mro__[:-1], BaseCoordinator),
+        *(*KafkaAdminClient.__mro__[:-1], BaseCoordinator, KafkaConnectionManager),
         *(KafkaConsumer, KafkaProducer, Fetcher, Sender, RecordAccumulator),
         *(DefaultRecordBatch, DefaultRecordBatchBuilder, MemoryRecordsBuilder),
     )

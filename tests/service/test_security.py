@@ -1,6 +1,8 @@
 """TLS, mutual TLS, SASL and ACLs, against a broker that demands them."""
 
+import shutil
 import subprocess
+from contextlib import closing
 
 import pytest
 from confluent_kafka.admin import (
@@ -11,8 +13,12 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
+from stream_nb.config.kafka_config import KafkaConfig
+from stream_nb.kafka.clients import connect
+from stream_nb.kafka.protocols import Refused
+from stream_nb.kafka.topics import InternalTopic, ensure_internal_topic
 from tests.support.broker import Broker
-from tests.support.cluster import Deployment
+from tests.support.cluster import Deployment, until
 from tests.support.events import SETTINGS, events
 from tests.support.programs import require
 
@@ -88,9 +94,8 @@ def kafka(secured, listener, host="127.0.0.1", **changes):
     return {"bootstrap_servers": f"{host}:{secured.ports[listener]}", "properties": properties}
 
 
-def grant(deployment, *kinds):
+def grant(deployment, *kinds, topic=("READ", "WRITE", "CREATE", "DELETE", "DESCRIBE_CONFIGS")):
     """The ACLs that docs/security.md lists."""
-    topic = ["READ", "WRITE", "CREATE", "DELETE", "DESCRIBE_CONFIGS"]
     operations = {"TOPIC": topic, "GROUP": ["READ"], "TRANSACTIONAL_ID": ["WRITE"]}
     bindings = [
         AclBinding(
@@ -147,6 +152,27 @@ def test_a_wrong_certificate_or_password_is_refused_by_name(secured, deployment,
     message = deployment.command("tail", status=1, kafka=way).stderr
     assert cause in message.lower(), message
     assert "Pa55" not in message
+
+
+def test_rotated_files_are_read_for_the_next_connection(secured, client, tmp_path):
+    authority, password = tmp_path / "ca.crt", tmp_path / "password"
+    shutil.copy(secured.directory / "stranger.crt", authority)
+    password.write_text("expired")
+    files = {"ssl_ca_location": str(authority), "sasl_password": f"${{file:{password}}}"}
+    made = connect(KafkaConfig(client=client, **kafka(secured, "LOGIN", **files)), "name")
+    shutil.copy(secured.directory / "ca.crt", authority)
+    password.write_text(PASSWORD)
+    with closing(made.admin()) as admin:
+        assert admin.default_replicas() is None  # it is logged in, and has no ACL on the cluster
+
+
+def test_settings_that_we_may_not_see_are_put_down_to_the_acl(secured, deployment, client):
+    grant(deployment, "TOPIC", topic=["READ"])
+    [topic], config = deployment.inputs, KafkaConfig(client=client, **kafka(secured, "LOGIN"))
+    with closing(connect(config, "name").admin()) as admin:
+        until(lambda: admin.describe([topic]))
+        with pytest.raises(Refused, match="grant the DescribeConfigs ACL"):
+            ensure_internal_topic(admin, InternalTopic(topic, 1, {}, {}), 1)
 
 
 @pytest.mark.parametrize("granted", ["GROUP", "TRANSACTIONAL_ID"])

@@ -2,10 +2,11 @@
 
 import logging
 import random
+import time
 import warnings
 from collections import deque
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import repeat
 from operator import itemgetter
@@ -18,7 +19,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from stream_nb.config.kafka_config import KafkaConfig
 from stream_nb.errors import ConfigError
 from stream_nb.kafka import protocols
-from stream_nb.kafka.clients.properties import resolve
+from stream_nb.kafka.clients.properties import rereading, resolve, wrong
+from stream_nb.kafka.clients.refusals import LASTING, unreadable, unwritable
 from stream_nb.kafka.clients.retrying_admin import ATTEMPT_SECONDS, EARLIEST, LATEST, RetryingAdmin
 from stream_nb.kafka.protocols import (
     ANY,
@@ -46,7 +48,19 @@ _FIELDS = protocols.MessageFields(
     offsets=partial(map, Message.offset),
 )
 _ABSENT = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED)
+_UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED)
+_COMMON = {
+    "allow.auto.create.topics": False,
+    "reconnect.backoff.max.ms": 1000,
+    "socket.connection.setup.timeout.ms": int(protocols.CONNECT_SECONDS * 1000),
+    "socket.nagle.disable": True,
+    "topic.metadata.refresh.interval.ms": int(protocols.METADATA_SECONDS * 1000),
+    "metadata.max.age.ms": 900_000,  # its usual value, which would shrink with the interval
+    "log_level": 0,
+    "logger": _SILENT,
+}
 _CONSUMER = {
+    "group.protocol": "classic",  # the newer one has no range assignor of the client's own
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
     "auto.offset.reset": "error",
@@ -71,41 +85,47 @@ class Librdkafka:
     closes_while_in_use = False  # it would free memory under the call
 
     def __init__(self, config: KafkaConfig, name: str) -> None:
-        self._name = name
-        self._settings: _Settings = {
-            "bootstrap.servers": config.bootstrap_servers,
-            "allow.auto.create.topics": False,
-            "reconnect.backoff.max.ms": 1000,
-            "socket.nagle.disable": True,
-            "log_level": 0,
-            "logger": _SILENT,
-            **resolve(config, name),
-        }
+        self._config, self._name = config, name
+        self._seen: set[str] = set()
+        # Some keys are wrong only for a consumer, or only with transactions.
+        offline = {**_COMMON, **resolve(config, name), "bootstrap.servers": ""}
         try:
-            Producer({**self._settings, "bootstrap.servers": ""})
+            Producer({**_PRODUCER, **offline, **_transactional(name)})
+            Consumer({**_CONSUMER, **offline, "group.id": name})
         except KafkaException as error:
             raise ConfigError(f"kafka.properties: {error.args[0].str()}") from None
+        except (AttributeError, TypeError, ValueError) as error:  # a key for a Python object
+            raise ConfigError(f"kafka.properties: {error}") from None
 
     def admin(self) -> protocols.Admin:
-        return _Admin(self._settings)
+        return _Admin(self._settings(), self._seen)
 
     def consumer(self) -> protocols.Consumer:
-        settings = {**_CONSUMER, **self._settings, "group.id": self._name}  # never joined
-        return _Consumer(settings)
+        return _Consumer({**_CONSUMER, **self._settings(), "group.id": self._name})  # never joined
 
     def group(
         self, name: str, topics: Sequence[str], instance_id: str | None = None
     ) -> protocols.GroupMember:
-        settings = {**_CONSUMER, **self._settings, "group.id": name}
+        settings = {**_CONSUMER, **self._settings(), "group.id": name}
         if instance_id:
             settings["group.instance.id"] = instance_id
         return _GroupMember(settings, topics)
 
     def producer(self, transactional_id: str | None) -> protocols.Producer:
-        return _Producer({**_PRODUCER, **self._settings}, transactional_id)
+        return _Producer({**_PRODUCER, **self._settings()}, transactional_id)
+
+    def _settings(self) -> _Settings:
+        with rereading():
+            given = resolve(self._config, self._name)
+        return {"bootstrap.servers": self._config.bootstrap_servers, **_COMMON, **given}
 
     def translate(self, error: Exception) -> Exception:
         return _translated(error)
+
+
+def _transactional(id: str) -> _Settings:
+    milliseconds = int(protocols.TRANSACTION_SECONDS * 1000)
+    return {"transactional.id": id, "transaction.timeout.ms": milliseconds}
 
 
 def _translated(error: Exception) -> Exception:
@@ -116,7 +136,7 @@ def _failure(error: KafkaError) -> Exception:
     name = error.name()
     if name == "FENCED_INSTANCE_ID" or "group.instance.id" in error.str():  # or wrapped, as fatal
         return protocols.Fenced()
-    lasting = "AUTHORIZATION" in name or name.endswith(("TOO_LARGE", "INVALID_SESSION_TIMEOUT"))
+    lasting = error.code() in LASTING or error.code() == KafkaError._UNSUPPORTED_FEATURE
     return (protocols.Refused if lasting else KafkaFailure)(f"{error.str()} ({name.strip('_')})")
 
 
@@ -146,8 +166,17 @@ class _Consumer:
             messages = self._consumer.consume(1, seconds)
             messages += self._consumer.consume(protocols.POLL_RECORDS - 1, 0)
         for error in filter(None, map(Message.error, messages)):
+            if error.code() in _UNREADABLE:
+                raise self._unreadable(next(filter(Message.error, messages)), error)
             raise _failure(error)
         return protocols.Messages(messages, _FIELDS)
+
+    def _unreadable(self, message: Message, error: KafkaError) -> Exception:
+        partition = Partition(message.topic() or "", message.partition() or 0)
+        cause = error.str()
+        if error.code() == KafkaError._BAD_COMPRESSION:
+            cause = f"it is damaged, or opens to more than receive.message.max.bytes ({cause})"
+        return unreadable(partition, message.offset() or 0, cause)
 
     def positions(self) -> Offsets:
         found = _found(self._consumer.position(_listed(self._starts)))
@@ -161,6 +190,7 @@ class _GroupMember:
     def __init__(self, settings: _Settings, topics: Sequence[str]) -> None:
         self._assignment: protocols.Assignment | None = None
         self._consumer = Consumer(settings)
+        self._static = "group.instance.id" in settings
         self._consumer.subscribe(list(topics), self._assigned, self._revoked, self._revoked)
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
@@ -185,18 +215,23 @@ class _GroupMember:
         return {p: Committed(at.offset, at.metadata or "") for p, at in found.items()}
 
     def close(self) -> None:
-        self._consumer.close()
+        with closing(self._consumer):
+            if self._static:  # it would stay in the group; this way it leaves once it is revoked
+                self._consumer.unsubscribe()
+                deadline = time.monotonic() + 1
+                while self._consumer.memberid() and time.monotonic() < deadline:
+                    self._consumer.poll(0.02)
 
 
 class _Producer:
     def __init__(self, settings: _Settings, transactional_id: str | None) -> None:
-        errors: list[KafkaError] = []
+        errors: dict[int, tuple[KafkaError, str]] = {}  # the first of each kind, with its topic
         self._errors = errors
+        settings["on_delivery"] = lambda error, message: errors.setdefault(
+            error.code(), (error, message.topic())
+        )
         if transactional_id:
-            settings["transactional.id"] = transactional_id
-            settings["transaction.timeout.ms"] = int(protocols.TRANSACTION_SECONDS * 1000)
-        else:  # in a transaction, a lost record fails the commit
-            settings["on_delivery"] = lambda error, _: errors.append(error)
+            settings |= _transactional(transactional_id)
         self._producer = Producer(settings)
         self._topics: set[str] = set()
         if transactional_id:
@@ -212,28 +247,49 @@ class _Producer:
             self._producer.list_topics(topic, protocols.CALL_SECONDS)
             self._topics.add(topic)
         produce = self._producer.produce
-        if not headers:
-            deque(map(produce, repeat(topic), values, keys, repeat(partition)), 0)
-        else:
-            for key, value, pairs in zip(keys, values, headers, strict=True):
-                produce(topic, value, key, partition, headers=list(pairs))
+        with self._first_cause(topic):
+            if not headers:
+                deque(map(produce, repeat(topic), values, keys, repeat(partition)), 0)
+            else:
+                for key, value, pairs in zip(keys, values, headers, strict=True):
+                    produce(topic, value, key, partition, headers=list(pairs))
 
     def flush(self) -> None:
-        if self._producer.flush(protocols.CALL_SECONDS):
-            raise KafkaFailure(f"records were not delivered within {protocols.CALL_SECONDS:g} s")
-        if self._errors:
-            raise _failure(self._errors[0])
+        with self._first_cause():
+            if self._producer.flush(seconds := protocols.FAILOVER_SECONDS):
+                raise KafkaFailure(f"records were not delivered within {seconds:g} s")
+            for error, _ in self._errors.values():
+                raise _failure(error)
 
     def send_offsets(
         self, offsets: Offsets, assignment: protocols.Assignment, metadata: str = ""
     ) -> None:
         listed = [TopicPartition(*p, offset, metadata) for p, offset in offsets.items()]
-        self._producer.send_offsets_to_transaction(
-            listed, assignment.membership, protocols.CALL_SECONDS
-        )
+        with self._first_cause():
+            self._producer.send_offsets_to_transaction(
+                listed, assignment.membership, protocols.FAILOVER_SECONDS
+            )
 
     def commit(self) -> None:
-        self._producer.commit_transaction(protocols.CALL_SECONDS)
+        with self._first_cause():
+            self._producer.commit_transaction(protocols.FAILOVER_SECONDS)
+
+    @contextmanager
+    def _first_cause(self, sending_to: str = "") -> Iterator[None]:
+        """Once a record is refused every call fails, for reasons that look as if they may pass."""
+        try:
+            yield
+        except BufferError:
+            raise wrong("queue.buffering.max.*", "too small to hold one transaction") from None
+        except (KafkaException, KafkaFailure, protocols.Refused) as failure:
+            with suppress(KafkaException):
+                self._producer.poll(0.1)  # delivers the reports
+            for code, (_, topic) in self._errors.items():
+                if code in LASTING:
+                    raise unwritable(topic, code) from None
+            if sending_to and (code := failure.args[0].code()) in LASTING:
+                raise unwritable(sending_to, code) from None
+            raise
 
     def close(self) -> None:
         self._producer.purge()
@@ -247,7 +303,9 @@ def _spelled(topic_id: object) -> str:
 
 
 class _Admin(RetryingAdmin):
-    def __init__(self, settings: _Settings) -> None:
+    def __init__(self, settings: _Settings, seen: set[str]) -> None:
+        super().__init__(seen)
+        self._asked: set[str] = set()  # the topics whose leaders were asked last
         causes: deque[str] = deque(maxlen=1)
 
         def remember(error: KafkaError) -> None:
@@ -269,8 +327,10 @@ class _Admin(RetryingAdmin):
 
     def _refresh(self) -> None:
         """Or it would ask a dead leader or controller for minutes."""
+        topics: list[Any] = list(self._asked) or list(self._seen)[:1]
         with suppress(KafkaException):
-            self._brokers = list(self._admin.list_topics(timeout=ATTEMPT_SECONDS).brokers)
+            for topic in topics or [None]:  # None lists them all
+                self._brokers = list(self._admin.list_topics(topic, ATTEMPT_SECONDS).brokers)
 
     def _describe(self, topics: list[str]) -> dict[str, TopicInfo]:
         if self._mock:
@@ -307,6 +367,7 @@ class _Admin(RetryingAdmin):
         return {name: entry.value for name, entry in answer[resource].result().items()}
 
     def _offsets(self, partitions: Collection[Partition], when: int, stable: bool) -> Offsets:
+        self._asked = {partition.topic for partition in partitions}
         named = {EARLIEST: admin_api.OffsetSpec.earliest(), LATEST: admin_api.OffsetSpec.latest()}
         spec = named.get(when) or admin_api.OffsetSpec.for_timestamp(when)
         level = confluent.IsolationLevel["READ_COMMITTED" if stable else "READ_UNCOMMITTED"]
@@ -322,6 +383,7 @@ class _Admin(RetryingAdmin):
         }
 
     def _trim(self, partition: Partition, offset: int) -> None:
+        self._asked = {partition.topic}
         request = _listed({partition: offset})
         for answer in self._admin.delete_records(request, request_timeout=ATTEMPT_SECONDS).values():
             answer.result()

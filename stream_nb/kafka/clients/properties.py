@@ -3,10 +3,13 @@
 import os
 import re
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from stream_nb.config.kafka_config import KafkaConfig
 from stream_nb.errors import ConfigError
+from stream_nb.kafka.protocols import KafkaFailure
 
 _DEFAULTS = {
     "session.timeout.ms": "10000",
@@ -42,7 +45,19 @@ def resolve(config: KafkaConfig, client_id: str) -> dict[str, str]:
             raise wrong(given, "stream-nb sets this itself")
         found[key] = _checked(key, _dereferenced(key, secret.get_secret_value()))
     _check_security(found)
-    return {"client.id": client_id, **_DEFAULTS, **found}
+    found = {"client.id": client_id, **_DEFAULTS, **found}
+    if int(found["heartbeat.interval.ms"]) >= int(found["session.timeout.ms"]):
+        raise wrong("heartbeat.interval.ms", "must be less than session.timeout.ms")
+    return found
+
+
+@contextmanager
+def rereading() -> Iterator[None]:
+    """Files are read for each connection. They passed at the start, so a fault is a rotation."""
+    try:
+        yield
+    except (ConfigError, OSError) as error:
+        raise KafkaFailure(str(error)) from None
 
 
 def wrong(key: str, problem: str) -> ConfigError:

@@ -17,14 +17,28 @@ T = TypeVar("T")
 
 EARLIEST, LATEST = -2, -1  # Kafka's own codes, in place of a time
 ATTEMPT_SECONDS = 2.0
+_PAUSE_SECONDS = 0.1
 DEFAULT_REPLICAS = "default.replication.factor"
 
 
 class RetryingAdmin:
     """A client adds the methods that make one attempt. Every one is safe to repeat."""
 
+    def __init__(self, seen: set[str]) -> None:
+        """`seen` is shared by a client's connections: the topics that have been found."""
+        self._seen = seen
+
     def describe(self, topics: Collection[str]) -> dict[str, TopicInfo]:
-        return self._retry(lambda: self._describe(list(set(topics)))) if topics else {}
+        """One broker may not yet have heard of a topic that another has shown us."""
+        wanted, deadline = set(topics), time.monotonic() + ATTEMPT_SECONDS
+        while True:
+            found = self._retry(lambda: self._describe(list(wanted))) if wanted else {}
+            lost = (wanted & self._seen) - found.keys()
+            if not lost or time.monotonic() > deadline:
+                self._seen -= lost
+                self._seen.update(found)
+                return found
+            time.sleep(_PAUSE_SECONDS)
 
     def default_replicas(self) -> int | None:
         try:
@@ -70,7 +84,7 @@ class RetryingAdmin:
         return self._retry(ask) if partitions else {}
 
     def _retry(self, attempt: Callable[[], T]) -> T:
-        deadline = time.monotonic() + FAILOVER_SECONDS - ATTEMPT_SECONDS
+        deadline = time.monotonic() + FAILOVER_SECONDS
         while True:
             try:
                 return attempt()
@@ -78,7 +92,7 @@ class RetryingAdmin:
                 failure = error if isinstance(error, KafkaFailure) else self._translate(error)
                 if not isinstance(failure, KafkaFailure) or time.monotonic() > deadline:
                     raise failure from None
-            time.sleep(0.1)
+            time.sleep(_PAUSE_SECONDS)
             self._refresh()
 
     def _translate(self, error: Exception) -> Exception:

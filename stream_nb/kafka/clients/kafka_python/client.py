@@ -3,10 +3,11 @@
 import base64
 import logging
 import random
+import time
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import chain, repeat
 from operator import itemgetter
@@ -23,7 +24,14 @@ from stream_nb.kafka import protocols
 from stream_nb.kafka.clients import properties
 from stream_nb.kafka.clients.deadlines import in_background
 from stream_nb.kafka.clients.kafka_python import internals
-from stream_nb.kafka.clients.properties import PASSWORD_MECHANISMS, resolve, tls_context, wrong
+from stream_nb.kafka.clients.properties import (
+    PASSWORD_MECHANISMS,
+    rereading,
+    resolve,
+    tls_context,
+    wrong,
+)
+from stream_nb.kafka.clients.refusals import LASTING, unwritable
 from stream_nb.kafka.clients.retrying_admin import ATTEMPT_SECONDS, DEFAULT_REPLICAS, RetryingAdmin
 from stream_nb.kafka.protocols import (
     ANY,
@@ -51,11 +59,7 @@ _TLS = ("ca.location", "certificate.location", "key.location", "key.password")
 _OTHERS = ("client.rack", *(f"ssl.{key}" for key in _TLS), *properties.CHOICES)
 _BATCH_BYTES = 16 << 20  # roughly, so that large events do not make a batch huge
 _CAUSES = ("authentication", "certificate")
-_LASTING = (
-    errors.AuthorizationError,
-    errors.MessageSizeTooLargeError,
-    errors.InvalidSessionTimeoutError,
-)
+_STALL_SECONDS = protocols.FAILOVER_SECONDS
 _ABSENT = (errors.UnknownTopicOrPartitionError, errors.TopicAuthorizationFailedError)
 _QUIET = {"metrics_enabled": False, "allow_auto_create_topics": False}
 
@@ -87,43 +91,59 @@ class KafkaPython:
             raise wrong(key, "kafka-python cannot honour this key; librdkafka may (kafka.client)")
         if given.get("sasl.mechanism", "PLAIN") not in PASSWORD_MECHANISMS:
             raise wrong("sasl.mechanism", f"write one of {', '.join(PASSWORD_MECHANISMS)}")
-        self._settings = {
-            "bootstrap_servers": config.bootstrap_servers.split(","),
-            "bootstrap_timeout_ms": int(protocols.CALL_SECONDS * 500),
-            "reconnect_backoff_max_ms": 1000,
-            "retry_backoff_ms": 10,  # or back-to-back transactions sleep for 100 ms
-            **{ours: given[key] for key, ours in _SHARED.items() if key in given},
-        }
-        if "SSL" in given.get("security.protocol", ""):
-            context = tls_context(given)
-            self._settings |= {"ssl_context": context, "ssl_check_hostname": context.check_hostname}
-        self._consumer = {
-            **self._settings,
-            **_QUIET,
-            "enable_auto_commit": False,
-            "auto_offset_reset": "none",
-            "isolation_level": "read_committed",
-            "client_rack": given.get("client.rack", ""),
-        }
-        self._group = {key.replace(".", "_"): int(given[key]) for key in _GROUP if key in given}
+        self._config, self._name = config, name
+        self._group = {key.replace(".", "_"): int(given[key]) for key in _GROUP}
+        self._rack = given.get("client.rack", "")
         compression = given.get("compression.type", "none")
         self._compression = None if compression == "none" else compression
+        self._seen: set[str] = set()
 
     def admin(self) -> protocols.Admin:
-        return _Admin(self._settings)
+        return _Admin(
+            self._settings() | {"request_timeout_ms": int(ATTEMPT_SECONDS * 2000)}, self._seen
+        )
 
     def consumer(self) -> protocols.Consumer:
-        return _Consumer(self._consumer)
+        return _Consumer(self._consumer_settings())
 
     def group(
         self, name: str, topics: Sequence[str], instance_id: str | None = None
     ) -> protocols.GroupMember:
-        identity = {"group_id": name, "group_instance_id": instance_id}
-        return _GroupMember({**self._consumer, **self._group, **identity}, topics)
+        settings = self._consumer_settings() | self._group
+        settings["request_timeout_ms"] = settings["session_timeout_ms"] + 1  # it must be longer
+        return _GroupMember(settings | {"group_id": name, "group_instance_id": instance_id}, topics)
 
     def producer(self, transactional_id: str | None) -> protocols.Producer:
-        settings = {**self._settings, **_QUIET, "compression_type": self._compression}
+        settings = {**self._settings(), **_QUIET, "compression_type": self._compression}
         return _Producer(settings, transactional_id)
+
+    def _settings(self) -> _Settings:
+        with rereading():
+            given = resolve(self._config, self._name)
+            context = tls_context(given) if "SSL" in given.get("security.protocol", "") else None
+        hosts = self._config.bootstrap_servers.split(",")
+        return {
+            "kafka_client": internals.Network,
+            "bootstrap_servers": hosts,
+            "bootstrap_timeout_ms": 2000 + int(protocols.CONNECT_SECONDS * 1000) * len(hosts[:3]),
+            "request_timeout_ms": int(protocols.CALL_SECONDS * 1000),
+            "metadata_max_age_ms": int(protocols.METADATA_SECONDS * 1000),
+            "reconnect_backoff_max_ms": 1000,
+            "retry_backoff_ms": 10,  # or back-to-back transactions sleep for 100 ms
+            "ssl_context": context,
+            "ssl_check_hostname": context is None or context.check_hostname,
+            **{ours: given[key] for key, ours in _SHARED.items() if key in given},
+        }
+
+    def _consumer_settings(self) -> _Settings:
+        return {
+            **self._settings(),
+            **_QUIET,
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",
+            "isolation_level": "read_committed",
+            "client_rack": self._rack,
+        }
 
     def translate(self, error: Exception) -> Exception:
         return _failure(error)
@@ -133,13 +153,17 @@ def _failure(error: Exception) -> Exception:
     """In a bad state it also raises Python's own kinds."""
     if isinstance(error, errors.FencedInstanceIdError):
         return protocols.Fenced()
-    kind = protocols.Refused if isinstance(error, _LASTING) else KafkaFailure
+    lasting = isinstance(error, errors.BrokerResponseError) and error.errno in LASTING
+    kind = protocols.Refused if lasting else KafkaFailure
     return kind(str(error) or type(error).__name__)
 
 
 class _Consumer:
     def __init__(self, settings: _Settings) -> None:
+        silences: dict[Partition, float] = {}  # how long we have polled for each with no answer
+        self._silences, self._polled = silences, 0.0
         self._consumer = internals.bulk_consumer(
+            lambda partition: silences.pop(partition, None),
             **settings,
             fetch_max_wait_ms=100,
             fetch_max_bytes=8 << 20,
@@ -151,6 +175,7 @@ class _Consumer:
 
     def assign(self, offsets: Offsets) -> None:
         self._next, self._unopened, self._rest = dict(offsets), deque(), []
+        self._silences.clear()
         self._consumer.assign([TopicPartition(*partition) for partition in offsets])
         for partition, offset in offsets.items():
             self._consumer.seek(TopicPartition(*partition), offset)
@@ -174,17 +199,27 @@ class _Consumer:
         if not self._unopened:
             self._next = self.positions()
             self._unopened.extend(chain.from_iterable(self._consumer.poll(seconds * 1000).values()))
+            self._check_answers()
         if not self._unopened:
             return False
         record = self._unopened.popleft()
         self._rest = internals.opened(record, self._next[Partition(record.topic, record.partition)])
         return True
 
+    def _check_answers(self) -> None:
+        """It retries a partition for ever, and says nothing. Our own pauses do not count."""
+        last, self._polled = self._polled, time.monotonic()
+        for partition in self._next:
+            silence = self._silences.get(partition, 0) + min(1, self._polled - last)
+            self._silences[partition] = silence
+            if silence > _STALL_SECONDS:
+                raise KafkaFailure(f"the leader of {partition} does not answer our fetches")
+
     def positions(self) -> Offsets:
         """The consumer's own are further on while we hold messages, but they skip markers."""
         if self._rest or self._unopened:
             return dict(self._next)
-        return {p: self._consumer.position(TopicPartition(*p), 0) for p in self._next}
+        return internals.positions(self._consumer)
 
     def close(self) -> None:
         self._consumer.close()
@@ -200,13 +235,19 @@ class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer = KafkaConsumer(
             **settings, partition_assignment_strategy=[RangePartitionAssignor]
         )
-        self._consumer.subscribe(list(topics), listener=self)
-        self._consumer.topics()  # a leader that lacks metadata assigns nothing
         self._joining: Future[bool] | None = None
+        self._topics, self._partition_count = topics, 0
+        try:
+            self._consumer.subscribe(list(topics), listener=self)
+            self._consumer.topics()  # a leader that lacks metadata assigns nothing
+        except Exception:
+            self._consumer.close()
+            raise
 
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         """Runs on the client's I/O thread, where it must not wait for the broker."""
         membership = self._consumer.group_metadata()
+        self._partition_count = internals.partition_count(self._consumer, self._topics)
         if membership.member_id:  # the broker does not fence the offsets of a nameless member
             self._assignment = protocols.Assignment(
                 frozenset(Partition(*p) for p in assigned), membership
@@ -219,7 +260,9 @@ class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def poll(self, seconds: float) -> protocols.Assignment | None:
         coordinator = internals.coordinator(self._consumer)
-        if self._joining is None and (self._assignment is None or coordinator.need_rejoin()):
+        # It leaves this to the group's leader, but a static member is not told that it leads.
+        grown = internals.partition_count(self._consumer, self._topics) > self._partition_count
+        if self._joining is None and (not self._assignment or grown or coordinator.need_rejoin()):
             self._assignment = None
             coordinator.request_rejoin()
             self._joining = in_background(coordinator.ensure_active_group)
@@ -241,16 +284,19 @@ class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         return {Partition(*p): Committed(at.offset, at.metadata or "") for p, at in found.items()}
 
     def close(self) -> None:
-        self._consumer.close()
+        with closing(self._consumer):
+            internals.leave(self._consumer)
 
 
 class _Producer:
     def __init__(self, settings: _Settings, transactional_id: str | None) -> None:
+        self._refusals: list[protocols.Refused] = []
         self._producer = internals.bulk_producer(
+            self._refusals,
             **settings,
             transactional_id=transactional_id,
             transaction_timeout_ms=int(protocols.TRANSACTION_SECONDS * 1000),
-            max_block_ms=int(protocols.CALL_SECONDS * 1000),
+            max_block_ms=int(protocols.FAILOVER_SECONDS * 1000),
             batch_size=256 << 10,
             linger_ms=50,
         )
@@ -268,33 +314,42 @@ class _Producer:
     def send(
         self, topic: str, keys: Blobs, values: Blobs, partition: int = ANY, headers: Headers = ()
     ) -> None:
-        if not headers:
-            self._sent += internals.send(self._producer, topic, keys, values, partition)
-        else:
-            columns = (
-                repeat(topic),
-                values,
-                keys,
-                headers,
-                repeat(None if partition == ANY else partition),
-            )
-            self._sent += map(self._producer.send, *columns)
+        with self._first_cause():
+            if not headers:
+                self._sent += internals.send(self._producer, topic, keys, values, partition)
+                return
+            number = None if partition == ANY else partition
+            try:
+                columns = repeat(topic), values, keys, headers, repeat(number)
+                self._sent += map(self._producer.send, *columns)
+            except errors.MessageSizeTooLargeError as error:
+                raise unwritable(topic, error.errno) from None
 
     def flush(self) -> None:
-        self._producer.flush(protocols.CALL_SECONDS)
-        sent, self._sent = self._sent, []
-        for future in sent:
-            future.get(0)
+        with self._first_cause():
+            self._producer.flush(protocols.FAILOVER_SECONDS)
+            sent, self._sent = self._sent, []
+            for future in sent:
+                future.get(0)
 
     def send_offsets(
         self, offsets: Offsets, assignment: protocols.Assignment, metadata: str = ""
     ) -> None:
         listed = {TopicPartition(*p): OffsetAndMetadata(at, metadata) for p, at in offsets.items()}
-        self._producer.send_offsets_to_transaction(listed, assignment.membership)
+        with self._first_cause():
+            self._producer.send_offsets_to_transaction(listed, assignment.membership)
 
     def commit(self) -> None:
         self.flush()  # by itself it would commit even though a batch had expired
         self._producer.commit_transaction()
+
+    @contextmanager
+    def _first_cause(self) -> Iterator[None]:
+        """Once a record is refused every call fails, for reasons that look as if they may pass."""
+        try:
+            yield
+        except Exception as error:
+            raise next(iter(self._refusals), error) from None
 
     def close(self) -> None:
         internals.abandon(self._producer)
@@ -307,7 +362,8 @@ def _spelled(topic_id: object) -> str:
 
 
 class _Admin(RetryingAdmin):
-    def __init__(self, settings: _Settings) -> None:
+    def __init__(self, settings: _Settings, seen: set[str]) -> None:
+        super().__init__(seen)
         _LAST_ERROR.text = ""
         try:
             self._admin = KafkaAdminClient(**settings)

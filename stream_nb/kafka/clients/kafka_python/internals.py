@@ -1,5 +1,7 @@
 """Every use of kafka-python's private parts, mostly to move whole record batches in and out.
 
+The rest mends what it does when a broker dies or falls silent.
+
 Its own path for each record costs several times as much as all the rest of the service. So we hand
 it finished batches and take unopened ones from it, and leave it the protocol, checksums,
 compression, retries and transactions. Its version is pinned, and
@@ -7,27 +9,72 @@ tests/kafka/test_kafka_python_internals.py fails if a release changes one of the
 """
 
 import random
+import time
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import repeat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import cycle, repeat
 from typing import Any
 
 import numpy as np
 from confluent_kafka import murmur2
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.consumer.fetcher import Fetcher
+from kafka.net.compat import KafkaNetClient
 from kafka.producer.producer_batch import ProducerBatch
+from kafka.protocol.consumer import LeaveGroupRequest
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.structs import TopicPartition
 
-from stream_nb.kafka.clients.kafka_python import record_batches
-from stream_nb.kafka.protocols import ANY, Blobs
+from stream_nb.kafka.clients.kafka_python import compression, record_batches
+from stream_nb.kafka.clients.refusals import LASTING, unreadable, unwritable
+from stream_nb.kafka.protocols import (
+    ANY,
+    CONNECT_SECONDS,
+    FAILOVER_SECONDS,
+    Blobs,
+    Offsets,
+    Partition,
+    Refused,
+)
 
 Message = tuple[bytes | None, bytes | None, int, str, int, int]  # as `protocols.Columns` lists them
 
 _BATCH_BYTES = 900_000  # under Kafka's default limit
 _LOG_APPEND_TIME = 1
+
+
+class Network(KafkaNetClient):  # type: ignore[misc]
+    """The `kafka_client` of every connection."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        manager = self._manager
+        # It picks a bootstrap host at random each time. We take them in turn.
+        hosts = manager.cluster.bootstrap_brokers()
+        turns = cycle(random.sample(hosts, len(hosts)))
+        manager.cluster.bootstrap_brokers = lambda: [next(turns)]
+        manager._connect = partial(self._connect_in_time, manager._connect)
+
+    async def _connect_in_time(self, connect: Any, node: Any, connection: Any, **rest: Any) -> None:
+        """It gives one bootstrap host all the time there is, and a TLS handshake no limit."""
+
+        def give_up() -> None:
+            if not connection.init_future.is_done:
+                self._manager.update_backoff(node.node_id)
+                connection.close(errors.KafkaConnectionError(f"{node.host}:{node.port} is silent"))
+
+        self._net.call_later(CONNECT_SECONDS, give_up)
+        await connect(node, connection, **rest)
+
+    def await_ready(self, node_id: Any, timeout_ms: float = 30_000) -> bool:
+        """If this raises, the producer drops the request in hand, and its caller waits for ever."""
+        with suppress(errors.KafkaError):
+            return bool(super().await_ready(node_id, timeout_ms))
+        time.sleep(0.05)  # it asks for the coordinator again at once
+        return False
 
 
 class _Unopened(DefaultRecordBatch):  # type: ignore[misc]
@@ -54,12 +101,37 @@ class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     def _unpack_records(self, partition: TopicPartition, fetched: Any, *rest: Any) -> Any:
         return super()._unpack_records(partition, _Batches(fetched), *rest)
 
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        """Compaction can leave a control batch with no record, which it fails on."""
+        return bool(batch.records_count and super()._contains_abort_marker(batch))
 
-def bulk_consumer(**settings: Any) -> KafkaConsumer:
-    """A consumer whose records must each go through `opened`."""
-    consumer = KafkaConsumer(**settings)
-    consumer._fetcher.PartitionRecords = _PartitionRecords
+
+def bulk_consumer(answered: Callable[[Partition], object], **settings: Any) -> KafkaConsumer:
+    """A consumer whose records must each go through `opened`.
+
+    `answered` is called for each partition that a fetch has read, even if it held nothing new.
+    """
+
+    def fetched(offset: int, partition: TopicPartition, *rest: Any, **options: Any) -> Any:
+        answered(Partition(*partition))
+        return _PartitionRecords(offset, partition, *rest, **options)
+
+    consumer = KafkaConsumer(**settings, enable_incremental_fetch_sessions=False)
+    consumer._fetcher.PartitionRecords = fetched
     return consumer
+
+
+def positions(consumer: KafkaConsumer) -> Offsets:
+    """`position` with no wait starts a check of the new leader that has no time to run. That keeps
+    `poll` from starting its own, and the partition is not read again while others are busy.
+    """
+    states = consumer._subscription.assignment
+    return {Partition(*partition): state.position.offset for partition, state in states.items()}
+
+
+def partition_count(consumer: KafkaConsumer, topics: Iterable[str]) -> int:
+    """How many partitions it knows of now, without asking."""
+    return sum(len(consumer._cluster.partitions_for_topic(topic) or ()) for topic in topics)
 
 
 def coordinator(consumer: KafkaConsumer) -> Any:
@@ -71,6 +143,42 @@ def is_fenced(consumer: KafkaConsumer) -> bool:
     group = consumer._coordinator
     with group._lock:
         return group.stable() and not group._heartbeat_enabled
+
+
+def leave(consumer: KafkaConsumer) -> None:
+    """Its own `close` stays in the group if the member is static or the coordinator has moved.
+
+    It also lets a join go on, behind which its request to leave would wait.
+    """
+    group, manager = consumer._coordinator, consumer._manager
+
+    async def no_join() -> None:
+        raise errors.IllegalStateError("the member has left")
+
+    async def ask() -> None:
+        group._close_heartbeat()
+        group._do_join_and_sync_async = no_join
+        member = group._generation.member_id
+        if group.rejoining and group.coordinator_id is not None:
+            manager.close(group.coordinator_id)
+        identity = LeaveGroupRequest.MemberIdentity(
+            member_id=member, group_instance_id=group.group_instance_id, reason=None
+        )
+        deadline = time.monotonic() + FAILOVER_SECONDS
+        while member and time.monotonic() < deadline:
+            request = LeaveGroupRequest(
+                group_id=group.group_id, member_id=member, members=[identity]
+            )
+            with suppress(errors.RetriableError):
+                if await group.ensure_coordinator_ready_async(CONNECT_SECONDS * 1000):
+                    answer = await manager.send(request, group.coordinator_id)
+                    if not issubclass(errors.for_code(answer.error_code), errors.RetriableError):
+                        break
+            group.coordinator_dead("it did not let us leave")
+            await group._net.sleep(0.1)
+        group.reset_generation()
+
+    manager.run(ask)
 
 
 def forget_leaders(admin: KafkaAdminClient) -> None:
@@ -100,9 +208,16 @@ def opened(record: Any, start: int) -> list[Message]:
     if not isinstance(record.value, list):  # of a format from before Kafka 0.11
         return [(record.key, record.value, record.timestamp or -1, topic, number, record.offset)]
     [batch] = record.value
-    batch._maybe_uncompress()
-    data = bytes(memoryview(batch._buffer)[batch._pos :])
-    times, offsets, keys, values = record_batches.read(data, batch.records_count)
+    try:
+        data = compression.decompress(
+            batch.compression_type, bytes(memoryview(batch._buffer)[batch._pos :])
+        )
+        times, offsets, keys, values = record_batches.read(data, batch.records_count)
+        if (np.diff(offsets, prepend=-1) <= 0).any() or (offsets > batch.last_offset_delta).any():
+            raise ValueError("its offsets are out of order")
+    except Exception as error:  # its checksum was right, so to fetch it again would not help
+        cause = str(error) if type(error) is ValueError else "its compression is damaged"
+        raise unreadable(Partition(topic, number), batch.base_offset, cause) from None
     times += batch.first_timestamp
     if batch.timestamp_type == _LOG_APPEND_TIME:
         times[:] = batch.max_timestamp
@@ -112,8 +227,17 @@ def opened(record: Any, start: int) -> list[Message]:
     return messages[offsets.searchsorted(start) :] if batch.base_offset < start else messages
 
 
-def bulk_producer(**settings: Any) -> KafkaProducer:
+def bulk_producer(refusals: list[Refused], **settings: Any) -> KafkaProducer:
+    """It adds to `refusals`, since its own errors name neither the topic nor the first cause."""
     producer = KafkaProducer(**settings)
+    complete = producer._sender._complete_batch
+
+    def note(batch: ProducerBatch, answer: Any) -> None:
+        if answer.error_code in LASTING:
+            refusals.append(unwritable(batch.topic_partition.topic, answer.error_code))
+        complete(batch, answer)
+
+    producer._sender._complete_batch = note
     # We hold one future for a batch, which would miss a failure in the halves of a split one.
     producer._sender._can_split = lambda *_: False
     return producer

@@ -14,13 +14,20 @@ from stream_nb.columns.rows import Bytes, Ints
 from stream_nb.kafka.protocols import Blobs
 
 OVERHEAD = 21  # the most that a record adds to its key and value
+MAX_RECORDS = 1_000_000  # the most that librdkafka puts in a batch
+_LOW_63_BITS = 2**63 - 1
+_LEAST_BYTES = 7  # of a record
 
 
 def read(data: bytes, count: int) -> tuple[Ints, Ints, Blobs, Blobs]:
     """The differences of timestamp and offset, the keys and the values. Headers are skipped."""
-    found = np.empty((6, min(count, len(data))), np.int64)
+    if count > MAX_RECORDS:
+        raise ValueError(f"it claims more than {MAX_RECORDS:,} records")
+    if not 0 <= count * _LEAST_BYTES <= len(data):
+        raise ValueError("it is damaged")
+    found = np.empty((6, count), np.int64)
     if _scan(np.frombuffer(data, np.uint8), found) != len(data):
-        raise ValueError("a record batch is damaged")
+        raise ValueError("it is damaged")
     keys, values = (
         [None if end < start else data[start:end] for start, end in zip(*spans, strict=True)]
         for spans in (found[2:4].tolist(), found[4:].tolist())
@@ -48,14 +55,19 @@ def _joined(fields: Blobs) -> tuple[Bytes, Ints]:
 
 @partial(compiled, boundscheck=True)
 def _scan(data: Bytes, found: Ints) -> int:
+    """Where the last record ends, or -1 after damage."""
     at = 0
     for record in range(found.shape[1]):
         length, at = _get(data, at)
+        if not 0 < length <= len(data) - at:
+            return -1
         end = at + length
         found[0, record], at = _get(data, at + 1)
         found[1, record], at = _get(data, at)
         for row in (2, 4):
             size, at = _get(data, at)
+            if not -1 <= size < length:
+                return -1
             found[row, record], found[row + 1, record] = at, at + size
             at += max(size, 0)
         if at >= end:
@@ -84,13 +96,15 @@ def _fill(
 
 @inlined
 def _get(data: Bytes, at: int) -> tuple[int, int]:
+    """The number, and where it ends: past the data if it is cut short or too long."""
     zigzag = shift = 0
-    while True:
+    while at < len(data) and shift < 64:
         byte = np.int64(data[at])
         zigzag |= (byte & 0x7F) << shift  # type: ignore[assignment]
         at, shift = at + 1, shift + 7
         if byte < 0x80:
-            return (zigzag >> 1) ^ -(zigzag & 1), at
+            return (zigzag >> 1 & _LOW_63_BITS) ^ -(zigzag & 1), at
+    return 0, len(data) + 1
 
 
 @compiled
