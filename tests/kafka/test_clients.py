@@ -189,7 +189,9 @@ def test_new_partitions_are_assigned(bench, instance_id):
     until(lambda: (assignment := member.poll(0.05)) and len(assignment.partitions) == 3, 30)
 
 
-@pytest.mark.parametrize("rebalancing", [False, True])
+@pytest.mark.parametrize(  # librdkafka's request to leave waits behind its request to join
+    ("client", "rebalancing"), [*((name, False) for name in CLIENTS), ("kafka-python", True)]
+)
 @pytest.mark.parametrize("instance_id", [None, "a"])
 def test_a_member_that_closes_leaves_the_group(client, deploy, instance_id, rebalancing):
     patient = {"session.timeout.ms": 60_000, "max.poll.interval.ms": 60_000}

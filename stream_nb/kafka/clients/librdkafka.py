@@ -21,7 +21,13 @@ from stream_nb.errors import ConfigError
 from stream_nb.kafka import protocols
 from stream_nb.kafka.clients.properties import rereading, resolve, wrong
 from stream_nb.kafka.clients.refusals import LASTING, unreadable, unwritable
-from stream_nb.kafka.clients.retrying_admin import ATTEMPT_SECONDS, EARLIEST, LATEST, RetryingAdmin
+from stream_nb.kafka.clients.retrying_admin import (
+    ATTEMPT_SECONDS,
+    EARLIEST,
+    LATEST,
+    TRIM_SECONDS,
+    RetryingAdmin,
+)
 from stream_nb.kafka.protocols import (
     ANY,
     Blobs,
@@ -384,9 +390,13 @@ class _Admin(RetryingAdmin):
 
     def _trim(self, partition: Partition, offset: int) -> None:
         self._asked = {partition.topic}
-        request = _listed({partition: offset})
-        for answer in self._admin.delete_records(request, request_timeout=ATTEMPT_SECONDS).values():
-            answer.result()
+        [answer] = self._admin.delete_records(
+            _listed({partition: offset}),
+            request_timeout=ATTEMPT_SECONDS,
+            operation_timeout=TRIM_SECONDS,
+        ).values()
+        if (error := answer.exception()) and error.args[0].code() != KafkaError.REQUEST_TIMED_OUT:
+            raise error
 
     def close(self) -> None:
         """It closes when it is collected."""

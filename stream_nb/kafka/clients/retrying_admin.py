@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 EARLIEST, LATEST = -2, -1  # Kafka's own codes, in place of a time
 ATTEMPT_SECONDS = 2.0
+TRIM_SECONDS = 0.5  # the leader trims at once, and then waits this long for its followers
 _PAUSE_SECONDS = 0.1
 DEFAULT_REPLICAS = "default.replication.factor"
 

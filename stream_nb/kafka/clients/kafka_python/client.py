@@ -32,7 +32,12 @@ from stream_nb.kafka.clients.properties import (
     wrong,
 )
 from stream_nb.kafka.clients.refusals import LASTING, unwritable
-from stream_nb.kafka.clients.retrying_admin import ATTEMPT_SECONDS, DEFAULT_REPLICAS, RetryingAdmin
+from stream_nb.kafka.clients.retrying_admin import (
+    ATTEMPT_SECONDS,
+    DEFAULT_REPLICAS,
+    TRIM_SECONDS,
+    RetryingAdmin,
+)
 from stream_nb.kafka.protocols import (
     ANY,
     Blobs,
@@ -414,7 +419,8 @@ class _Admin(RetryingAdmin):
         return {Partition(*partition): at.offset if at else -1 for partition, at in found.items()}
 
     def _trim(self, partition: Partition, offset: int) -> None:
-        self._admin.delete_records({TopicPartition(*partition): offset})
+        with suppress(errors.RequestTimedOutError):
+            self._admin.delete_records({TopicPartition(*partition): offset}, TRIM_SECONDS * 1000)
 
     def close(self) -> None:
         self._admin.close()
