@@ -39,7 +39,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
             failureThreshold: 60
-          livenessProbe:  # stays up through a broker outage, which a restart would not mend
+          livenessProbe:  # fails on a stuck loop, but not in a broker outage
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6

@@ -67,6 +67,8 @@ class Server:
         self._listener.server_close()
 
     def _answer(self, path: str, host: str) -> Reply:
+        if path == "/healthz" and not self._status().healthy:
+            return Reply(b"stuck\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
         if path == "/healthz" or (path == "/readyz" and self._status().ready):
             return Reply(b"ok\n")
         if path == "/readyz":

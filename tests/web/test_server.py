@@ -39,6 +39,13 @@ def test_health_does_not_wait_for_readiness():
         assert b'streamnb_ready{model="stream-nb"} 1.0' in get(server, "/metrics?x=1").body
 
 
+def test_a_stuck_loop_fails_both_probes():
+    with serve(lambda: Status("running", stuck_at=0)) as server:
+        health = get(server, "/healthz")
+        assert (health.status, health.body) == (503, b"stuck\n")
+        assert get(server, "/readyz").status == 503
+
+
 def test_it_only_reads():
     with serve() as server:
         assert get(server, "/", "POST").status == 501
