@@ -1,10 +1,14 @@
 """The short form of `python -m benchmarks.faults`."""
 
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
 import pytest
 
-from tests.support.broker import Broker
+from tests.support.broker import Broker, Cluster
 from tests.support.chaos import Chaos
-from tests.support.cluster import until
+from tests.support.cluster import CLIENTS, until
 from tests.support.faulty import STEPS
 from tests.support.programs import require
 
@@ -44,3 +48,24 @@ def test_both_clients_ride_out_a_broker_restart(tmp_path):
         assert first.audit() and second.audit()
         for replica in first.replicas + second.replicas:
             assert all(line[:4].isdigit() for line in replica.log.splitlines()), replica.log
+
+
+def test_both_clients_ride_out_failovers_on_three_brokers(tmp_path):
+    require("java")
+    require("mvn")
+    shape = {"partitions": 3, "replicas": 2, "late": True, "production": True}
+    with Cluster(tmp_path) as cluster, ExitStack() as stack, ThreadPoolExecutor() as threads:
+
+        def start(client, name):
+            return stack.enter_context(Chaos(cluster.address, tmp_path, client, name=name, **shape))
+
+        # Java hashes these two names alike, so their groups have one coordinator.
+        first, second = threads.map(start, CLIENTS, ["Aa", "BB"])
+        for chaos, role, how, down in [
+            (first, "group coordinator", signal.SIGKILL, 25),
+            (second, "transaction coordinator", signal.SIGTERM, 0),
+            (first, "controller", signal.SIGKILL, 0),
+        ]:
+            cluster.restart(chaos.node(role), how, down)
+            print(role, how.name, "paused", *threads.map(Chaos.recover, [first, second]))
+        assert min(threads.map(Chaos.audit, [first, second])) > 1_000

@@ -25,6 +25,8 @@ JAVA_OPTIONS = [
     "-XX:+UseSerialGC",
     "-Djava.net.preferIPv4Stack=true",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+    "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
 ]
 # One copy of everything, and short waits. A cluster has Kafka's own defaults instead.
 SINGLE_NODE = {
@@ -91,7 +93,8 @@ class Broker:
         }
         self._properties = self.directory / "server.properties"
         self._properties.write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
-        self._java = ["java", *JAVA_OPTIONS, "-cp", f"{fetch_jars()}/*"]
+        quick = ["-XX:TieredStopAtLevel=1"] if voters else []  # a cluster's nodes restart often
+        self._java = ["java", *JAVA_OPTIONS, *quick, "-cp", f"{fetch_jars()}/*"]
         storage = ["kafka.tools.StorageTool", "format", "-t", "c3RyZWFtLW5iLWJyb2tlcg"]
         subprocess.run(
             [*self._java, *storage, "-c", self._properties, *format_options],
@@ -124,8 +127,9 @@ class Broker:
         raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
 
     def stop(self, how=signal.SIGKILL):
-        self.process.send_signal(how)
-        self.process.wait()
+        if self.process:
+            self.process.send_signal(how)
+            self.process.wait(120)
 
     __enter__ = start
 
@@ -139,10 +143,14 @@ class Cluster:
     def __init__(self, directory, settings=()):
         voters = {node: free_port() for node in (1, 2, 3)}
         settings = {"default.replication.factor": 3, "min.insync.replicas": 2, **dict(settings)}
-        self.brokers = {}
-        for node in voters:
+        fetch_jars()
+
+        def formatted(node):
             (folder := Path(directory) / f"node-{node}").mkdir()
-            self.brokers[node] = Broker(folder, settings=settings, node=node, voters=voters)
+            return Broker(folder, settings=settings, node=node, voters=voters)
+
+        with ThreadPoolExecutor() as threads:
+            self.brokers = dict(zip(voters, threads.map(formatted, voters), strict=True))
         self.address = ",".join(broker.address for broker in self.brokers.values())
 
     def __enter__(self):
@@ -157,6 +165,24 @@ class Cluster:
     def __exit__(self, *_):
         for broker in self.brokers.values():
             broker.stop()
+
+    def restart(self, node, how, down=0):
+        """Stop a node with this signal for `down` seconds. Return once every ISR is full again."""
+        from confluent_kafka.admin import AdminClient
+
+        broker = self.brokers[node]
+        broker.stop(how)
+        time.sleep(down)
+        broker.start()
+        admin = AdminClient({"bootstrap.servers": broker.address, "log_level": 0})
+        deadline = time.monotonic() + 120
+        while behind := [
+            topic.topic
+            for topic in admin.list_topics(timeout=30).topics.values()
+            if any(len(p.isrs) < len(p.replicas) for p in topic.partitions.values())
+        ]:
+            assert time.monotonic() < deadline, f"replicas of {behind} are out of sync"
+            time.sleep(0.2)
 
 
 def main():

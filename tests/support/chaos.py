@@ -1,77 +1,110 @@
-"""Steady traffic through replicas that suffer faults, and the audit afterwards."""
+"""Steady traffic through replicas and brokers that suffer faults, and the audit afterwards."""
 
+import json
 import random
+import re
 import signal
-import threading
 import time
 from collections import Counter
+from contextlib import closing
 
+from kafka import KafkaAdminClient
+
+from stream_nb.model import snapshot
 from tests.support.cluster import Deployment, until
 from tests.support.events import SETTINGS, assert_same_predictions, event
 from tests.support.faulty import STEPS
+from tests.support.traffic import GRACE, WAIT, Feed, Watcher, is_bad
 
-RATE, TICK = 1_000, 0.05
-EPOCH = 1_600_000_000  # event n happens n seconds after this
-WAIT, LABEL_DELAY = 2_000, 700
+ROLES = [
+    "group coordinator",
+    "transaction coordinator",
+    "input leader",
+    "model leader",
+    "controller",
+]
+PATIENCE = 120  # seconds; then it is a hang
 
 
 class Chaos:
-    """With `late`, labels come on a second topic, and only for the class yes.
+    """A fault returns once every partition has caught up, with each one's longest pause.
 
     On one partition without `late`, every prediction must equal an uninterrupted run's. Otherwise
-    the order of learning varies, so the model is `textbook`, in which order does not matter.
+    the order of learning varies. The model is then `textbook`, in which order does not matter,
+    unless `production` asks for the service's defaults: `adaptive`, and its own timeouts.
     """
 
-    def __init__(self, address, folder, client, partitions=1, replicas=1, late=False, seed=0):
-        self.ordered, self.late, self.partitions = partitions == 1 and not late, late, partitions
-        settings = SETTINGS | {"model": {"mode": "adaptive" if self.ordered else "textbook"}}
+    def __init__(
+        self,
+        address,
+        folder,
+        client,
+        partitions=1,
+        replicas=1,
+        late=False,
+        seed=0,
+        production=False,
+        name=None,
+    ):
+        self.ordered, self.late = partitions == 1 and not late, late
+        self.partitions, self.production = partitions, production
+        self._adaptive = self.ordered or production
+        settings = SETTINGS | {"model": {"mode": "adaptive" if self._adaptive else "textbook"}}
         if late:
             settings["events"] = SETTINGS["events"] | {"time": "at"}
-            settings["labels"] = {"wait": f"{WAIT}s", "default": "no"}
+            settings["labels"] = {"wait": f"{WAIT}s", "grace": f"{GRACE}s", "default": "no"}
+        if production:
+            settings["kafka"] = {"properties": None}
         inputs = ["events", "labels"][: 1 + late]
-        self.deployment = Deployment(address, folder, client, settings, partitions, inputs)
+        self.deployment = Deployment(address, folder, client, settings, partitions, inputs, name)
         self.random = random.Random(seed)
         self._fault_file = folder / f"{self.deployment.name}.fault"
-        self._count, self._done = 0, threading.Event()
-        self._feeder = threading.Thread(target=self._feed, daemon=True)
+        self._feed = Feed(self.deployment, 500 if production else 1_000, late)
+        self._watcher = Watcher(self.deployment, partitions)
         self.replicas = [self._start() for _ in range(replicas)]
 
     def __enter__(self):
-        for replica in self.replicas:
-            replica.serving()
-        self._feeder.start()
-        self._await_progress()
+        try:
+            for replica in self.replicas:
+                replica.serving()
+            self._feed.start()
+            self._watcher.start()
+            self.recover()
+        except BaseException as error:
+            self.__exit__(type(error))
+            raise
         return self
 
-    def __exit__(self, *_):
-        self._done.set()
-        self.deployment.__exit__()
+    def __exit__(self, failure=None, *_):
+        if failure:
+            for replica in self.replicas:
+                replica.signal(signal.SIGQUIT)  # logs its stacks
+            time.sleep(0.5)
+        self._feed.stop()
+        self._watcher.stop()
+        self.deployment.__exit__(keep_topics=bool(failure))
 
     def kill(self):
         replica = self._busy_replica()
         time.sleep(self.random.random() / 5)
         replica.kill()
-        self._replace(replica)
+        self.replicas[self.replicas.index(replica)] = self._start()
+        return self.recover()
 
     def freeze(self):
         """Until the group has dropped it."""
         replica = self._busy_replica()
         time.sleep(self.random.random() / 5)
         replica.signal(signal.SIGSTOP)
-        time.sleep(self.random.uniform(3.5, 6))
+        time.sleep((10 if self.production else 3) + self.random.uniform(0.5, 3))
         replica.signal(signal.SIGCONT)
-        self._await_progress()
+        return self.recover()
 
     def rebalance(self):
         """One replica joins, then another leaves."""
         self.replicas.append(self._start().serving())
         self.replicas.pop(0).stop()
-        self._await_progress()
-
-    def restart(self, broker):
-        broker.stop()
-        broker.start()
-        self._await_progress()
+        return self.recover()
 
     def fail(self, step=None, action=None):
         step = step or self.random.choice(STEPS + ["waiting"] * self.late)
@@ -83,71 +116,133 @@ class Chaos:
         # A rebalance may have left it without work, and then the fault waits for later.
         until(lambda: replica.log.count("injected:") > seen or self._idle(replica))
         time.sleep(0.1)
-        self._await_progress()
+        return self.recover()
+
+    def restart(self, cluster, role, how, down=0):
+        """Restart the broker that has one of the ROLES."""
+        cluster.restart(self.node(role), how, down)
+        return self.recover()
+
+    def roll(self, cluster):
+        for node in cluster.brokers:
+            cluster.restart(node, signal.SIGTERM)
+        return self.recover()
+
+    def node(self, role):
+        name, admin = self.deployment.name, self.deployment.new_admin()  # with nothing stale cached
+        if role == "group coordinator":
+            return admin.describe_consumer_groups([name])[name].result().coordinator.id
+        if role.endswith("leader"):
+            inputs = self.deployment.inputs
+            topic = self.random.choice(inputs if role == "input leader" else [f"{name}-model"])
+            partitions = admin.list_topics(topic, 30).topics[topic].partitions
+            return partitions[self.random.randrange(len(partitions))].leader
+        with closing(KafkaAdminClient(bootstrap_servers=self.deployment.address)) as admin:
+            if role == "controller":
+                return admin.describe_metadata_quorum()["topics"][0]["partitions"][0]["leader_id"]
+
+            def coordinators():
+                found = admin.list_transactions(state_filters=["Ongoing"])
+                return [n for n in found for t in found[n] if t.transactional_id.startswith(name)]
+
+            return self.random.choice(until(coordinators))
+
+    def recover(self):
+        """Wait until each replica is ready, and has committed what was sent after that."""
+
+        def all_ready():
+            ready = all(self._metrics("ready"))
+            owned = self._metrics("assigned_partitions")
+            shared = all(owned) or self.partitions < len(owned)
+            return ready and shared and sum(owned) == self.partitions * (1 + self.late)
+
+        def caught_up():
+            self._replace_killed()
+            return min(self._watcher.newest) >= sent
+
+        until(all_ready, PATIENCE, 0.25)
+        sent = self._feed.count + self._feed.rate // 4
+        until(caught_up, PATIENCE)
+        return self._watcher.pauses()
+
+    def waiting(self):
+        return int(sum(self._metrics("waiting_predictions")))
 
     def audit(self):
         """Return the number of events."""
-        self._done.set()
-        self._feeder.join()
-        numbers = range(self._count)
-        good = [self._event(n) for n in numbers if not _is_bad(n)]
-        learned = sum("y" in each for each in good)
-        if self.late:
-            self._send_labels(range(self._count - LABEL_DELAY, self._count))
-            last = {"id": "nobody", "y": "yes", "at": EPOCH + self._count + 2 * WAIT}
-            self.deployment.send([last], topic=1)
-        until(lambda: self._versions() == {learned}, 120)
-        probes = [event(-n, False) | {"at": EPOCH + self._count + 2 * WAIT} for n in range(1, 41)]
-        self.deployment.send(probes)
+        feed = self._feed
+        self.recover()
+        if self.late:  # defaults keep pace with the traffic, or ever more predictions would wait
+            most = WAIT + GRACE + 2 * feed.rate
+            until(lambda: feed.count > most + feed.rate and self.waiting() < most, PATIENCE, 0.25)
+        self._watcher.stop()
+        end = feed.finish()
+        numbers = range(feed.count)
+        truth = Counter(feed.event(n).get("y") for n in numbers if not is_bad(n))
+        del truth[None]
+        self._check_models(truth)
+        probes = [event(-n, False) | {"at": end} for n in range(1, 41)]
+        feed.send(probes)
+        ids = [f"e{n}" for n in numbers if not is_bad(n)] + [probe["id"] for probe in probes]
+        until(lambda: self._keys("predictions").keys() >= set(ids[-200:]), PATIENCE, 0.5)
+        _assert_once_each(self._keys("predictions"), ids)
+        _assert_once_each(self._keys("rejected"), [f"e{n}" for n in numbers if is_bad(n)])
+        if self.ordered or not self._adaptive:
+            self._compare_with_replay(probes)
+        assert all(replica.get("/healthz") for replica in self.replicas)
+        return feed.count
+
+    def _check_models(self, truth):
+        def caught_up():
+            return min(self._metrics("model_version")) >= truth.total()
+
+        try:
+            until(caught_up, PATIENCE, 0.25)
+        except AssertionError as error:
+            versions = self._metrics("model_version")
+            raise AssertionError(f"{versions} examples learned, of {truth.total()}") from error
+        for replica in self.replicas:
+            replica.signal(signal.SIGUSR2)
+            [counts] = until(lambda replica=replica: re.findall("classes: (.*)\n", replica.log))
+            assert json.loads(counts) == truth, f"{replica.log_path} has {counts}, not {truth}"
+        path = self.deployment.folder / f"{self.deployment.name}.snap"
+        self.deployment.command("model", "export", path)
+        counts = snapshot.loads(path.read_bytes()).class_counts()
+        assert counts == truth, f"the export has {counts}, not {truth}"
+
+    def _compare_with_replay(self, probes):
+        good = [self._feed.event(n) for n in range(self._feed.count) if not is_bad(n)]
         expected = self.deployment.replayed(good + probes, labels=None)
-        until(lambda: self._versions() and self._lag() == 0 and self._has(probes), 120)
         served = self.deployment.predictions()
-        assert Counter(p["id"] for p in served) == Counter(p["id"] for p in expected)
-        rejected = Counter(record.key().decode() for record in self.deployment.records("rejected"))
-        assert rejected == Counter(f"e{n}" for n in numbers if _is_bad(n))
         if not self.ordered:
             by_id = {prediction["id"]: prediction for prediction in served}
             served, expected = [by_id[probe["id"]] for probe in probes], expected[-len(probes) :]
         assert_same_predictions(served, expected)
-        return self._count
 
-    def _event(self, number):
-        return event(number, self.late or number % 5 != 4) | {"at": EPOCH + number}
-
-    def _feed(self):
-        while not self._done.wait(TICK):
-            numbers = range(self._count, self._count + int(RATE * TICK))
-            batch = [self._event(n) | ({"x": "many"} if _is_bad(n) else {}) for n in numbers]
-            self.deployment.send([each | {"y": None} for each in batch] if self.late else batch)
-            if self.late:
-                self._send_labels(range(numbers.start - LABEL_DELAY, numbers.stop - LABEL_DELAY))
-            self._count = numbers.stop
-
-    def _send_labels(self, numbers):
-        leavers = [n for n in numbers if n >= 0 and event(n)["y"] == "yes"]
-        labels = [{"id": f"e{n}", "y": "yes", "at": EPOCH + n + LABEL_DELAY} for n in leavers]
-        self.deployment.send(labels, topic=1)
+    def _keys(self, topic):
+        return Counter(record.key().decode() for record in self.deployment.records(topic))
 
     def _start(self):
-        return self.deployment.start("tests.support.faulty", {"FAULT_FILE": str(self._fault_file)})
+        environment = {"FAULT_FILE": str(self._fault_file), "PRODUCTION": "1" * self.production}
+        return self.deployment.start("tests.support.faulty", environment)
 
-    def _replace(self, replica):
-        self.replicas[self.replicas.index(replica)] = self._start().serving()
-        self._await_progress()
+    def _replace_killed(self):
+        """Only an injected fault may end a replica."""
+        for at, replica in enumerate(self.replicas):
+            if (status := replica.process.poll()) is not None:
+                injected = status == -signal.SIGKILL and re.search(
+                    r"injected: \w+ kill", replica.log
+                )
+                assert injected, f"{replica.log_path} exited with {status}:\n{replica.log[-3000:]}"
+                self.replicas[at] = self._start()
 
     def _metrics(self, name):
-        """Each replica's value. One that an injected fault has killed is started again."""
-        values = []
-        for at, replica in enumerate(self.replicas):
-            if replica.process.poll() == -signal.SIGKILL:
-                self.replicas[at] = replica = self._start().serving()
-            try:
-                values.append(replica.metric(name))
-            except AssertionError:
-                if replica.process.poll() != -signal.SIGKILL:
-                    raise
-                return self._metrics(name)
-        return values
+        """Each replica's value."""
+        self._replace_killed()
+        try:
+            return [replica.metric(name) for replica in self.replicas]
+        except AssertionError:  # one has just ended
+            return self._metrics(name)
 
     def _idle(self, replica):
         return replica.process.poll() is None and "as a spare" in replica.log.splitlines()[-1]
@@ -159,20 +254,7 @@ class Chaos:
 
         return self.random.choice(until(busy))
 
-    def _await_progress(self):
-        commits = self._metrics("commits_total")
-        until(lambda: sum(self._metrics("commits_total")) > sum(commits) + 3, 120, 0.2)
 
-    def _versions(self):
-        return set(self._metrics("model_version"))
-
-    def _lag(self):
-        return sum(self._metrics("consumer_lag_records"))
-
-    def _has(self, probes):
-        wanted = {probe["id"].encode() for probe in probes}
-        return wanted <= {record.key() for record in self.deployment.records("predictions")}
-
-
-def _is_bad(number):
-    return number % 97 == 50
+def _assert_once_each(found, ids):
+    lost, extra = list(Counter(ids) - found), list(found - Counter(ids))
+    assert not (lost or extra), f"{len(lost)} lost {lost[:9]}, {len(extra)} extra {extra[:9]}"

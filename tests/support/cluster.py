@@ -118,9 +118,11 @@ class Process:
 class Deployment:
     """A config with a fresh name, its input topics, and the processes started on it."""
 
-    def __init__(self, address, folder, client, settings, partitions=1, inputs=("events",)):
+    def __init__(
+        self, address, folder, client, settings, partitions=1, inputs=("events",), name=None
+    ):
         self.address, self.folder = address, Path(folder)
-        self.name = f"t{uuid4().hex[:8]}"
+        self.name = name or f"t{uuid4().hex[:8]}"
         self.inputs = [f"{self.name}-{topic}" for topic in inputs]
         kafka = {
             "bootstrap_servers": address,
@@ -131,17 +133,19 @@ class Deployment:
         self.settings = merged({"name": self.name, "kafka": kafka}, settings)
         self.processes = []
         self._connection = {"bootstrap.servers": address, "log_level": 0}
-        self.admin = AdminClient(self._connection)
-        self.producer = Producer({**self._connection, "enable.idempotence": True})
+        self.admin = self.new_admin()
+        self.producer = self.new_producer()
         for topic in inputs if partitions else ():
             self.create(topic, partitions)
 
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_, keep_topics=False):
         for process in self.processes:
             process.kill()
+        if keep_topics:
+            return
         with contextlib.suppress(KafkaException):
             topics = self.admin.list_topics(timeout=5).topics
             if own := [topic for topic in topics if topic.startswith(self.name)]:
@@ -188,6 +192,12 @@ class Deployment:
                 except BufferError:
                     producer.poll(0.05)
         assert producer.flush(120) == 0
+
+    def new_admin(self):
+        return AdminClient(self._connection)
+
+    def new_producer(self, **settings):
+        return Producer({**self._connection, "enable.idempotence": True, **settings})
 
     def consumer(self, **settings):
         return Consumer({**self._connection, "group.id": self.name, **settings})

@@ -1,8 +1,12 @@
 """`stream-nb` with frequent snapshots, short transactions, and a producer that can be made to fail.
 
 SIGUSR1 arms the fault named in the file FAULT_FILE: a step of STEPS, then `raise` or `kill`.
+SIGUSR2 logs the model's count of each class, and SIGQUIT every thread's stack. With PRODUCTION set,
+transactions keep their usual timeout.
 """
 
+import faulthandler
+import json
 import logging
 import os
 import signal
@@ -10,7 +14,7 @@ from pathlib import Path
 
 from stream_nb.cli.main import main
 from stream_nb.kafka import clients, protocols
-from stream_nb.service import task
+from stream_nb.service import service, task
 from stream_nb.service.model_log import log
 
 STEPS = ["begin", "predictions", "model", "offsets", "commit", "committed"]
@@ -57,10 +61,21 @@ def _connect(config, name, connect=clients.connect):
     return client
 
 
+def _run(self, *arguments, run=service.Service.run):
+    def log_classes(*_):
+        logging.warning("classes: %s", json.dumps(self.engine.model.class_counts()))
+
+    signal.signal(signal.SIGUSR2, log_classes)
+    return run(self, *arguments)
+
+
 if __name__ == "__main__":
     clients.connect = _connect
     log.SNAPSHOT_BYTES = 500_000
-    protocols.TRANSACTION_SECONDS = 4
+    service.Service.run = _run
+    faulthandler.register(signal.SIGQUIT)
+    if not os.environ.get("PRODUCTION"):
+        protocols.TRANSACTION_SECONDS = 4
     task.COMMIT_SECONDS = float(os.environ.get("COMMIT_SECONDS", task.COMMIT_SECONDS))
     signal.signal(
         signal.SIGUSR1,
