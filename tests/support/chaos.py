@@ -172,9 +172,8 @@ class Chaos:
         """Return the number of events."""
         feed = self._feed
         self.recover()
-        if self.late:  # defaults keep pace with the traffic, or ever more predictions would wait
-            most = WAIT + GRACE + 2 * feed.rate
-            until(lambda: feed.count > most + feed.rate and self.waiting() < most, PATIENCE, 0.25)
+        if self.late:
+            self._check_defaults_keep_pace()
         self._watcher.stop()
         end = feed.finish()
         numbers = range(feed.count)
@@ -191,6 +190,19 @@ class Chaos:
             self._compare_with_replay(probes)
         assert all(replica.get("/healthz") for replica in self.replicas)
         return feed.count
+
+    def _check_defaults_keep_pace(self):
+        """While traffic flows, all that is due by now is learned, and each owner gives defaults."""
+        due = sum(not is_bad(n) for n in range(self._feed.count - WAIT - GRACE))
+        before = self._metrics("labels_total", outcome="defaulted")
+
+        def kept_pace():
+            now = self._metrics("labels_total", outcome="defaulted")
+            giving = sum(new > old for new, old in zip(now, before, strict=True))
+            owners = min(self.partitions, len(self.replicas))
+            return giving >= owners and min(self._metrics("model_version")) >= due
+
+        until(kept_pace, PATIENCE, 0.25)
 
     def _check_models(self, truth):
         def caught_up():
@@ -236,13 +248,13 @@ class Chaos:
                 assert injected, f"{replica.log_path} exited with {status}:\n{replica.log[-3000:]}"
                 self.replicas[at] = self._start()
 
-    def _metrics(self, name):
+    def _metrics(self, name, **labels):
         """Each replica's value."""
         self._replace_killed()
         try:
-            return [replica.metric(name) for replica in self.replicas]
+            return [replica.metric(name, **labels) for replica in self.replicas]
         except AssertionError:  # one has just ended
-            return self._metrics(name)
+            return self._metrics(name, **labels)
 
     def _idle(self, replica):
         return replica.process.poll() is None and "as a spare" in replica.log.splitlines()[-1]

@@ -2,7 +2,7 @@
 
 SIGUSR1 arms the fault named in the file FAULT_FILE: a step of STEPS, then `raise` or `kill`.
 SIGUSR2 logs the model's count of each class, and SIGQUIT every thread's stack. With PRODUCTION set,
-transactions keep their usual timeout.
+transactions keep their usual timeout, and a long pause logs where the loop waits.
 """
 
 import faulthandler
@@ -10,6 +10,10 @@ import json
 import logging
 import os
 import signal
+import sys
+import threading
+import time
+import traceback
 from pathlib import Path
 
 from stream_nb.cli.main import main
@@ -18,6 +22,7 @@ from stream_nb.service import service, task
 from stream_nb.service.model_log import log
 
 STEPS = ["begin", "predictions", "model", "offsets", "commit", "committed"]
+PRODUCTION = bool(os.environ.get("PRODUCTION"))
 _armed = {}
 
 
@@ -61,11 +66,22 @@ def _connect(config, name, connect=clients.connect):
     return client
 
 
+def _explain_pauses(replica):
+    while True:
+        time.sleep(4)
+        if 12 < time.time() - (replica.status.last_commit or 0) < 60:
+            stack = traceback.extract_stack(sys._current_frames()[threading.main_thread().ident])
+            ours = [f"{each.name}:{each.lineno}" for each in stack if "stream_nb" in each.filename]
+            logging.warning("paused in %s", " > ".join(ours[2:]))
+
+
 def _run(self, *arguments, run=service.Service.run):
     def log_classes(*_):
         logging.warning("classes: %s", json.dumps(self.engine.model.class_counts()))
 
     signal.signal(signal.SIGUSR2, log_classes)
+    if PRODUCTION:
+        threading.Thread(target=_explain_pauses, args=[self], daemon=True).start()
     return run(self, *arguments)
 
 
@@ -74,7 +90,7 @@ if __name__ == "__main__":
     log.SNAPSHOT_BYTES = 500_000
     service.Service.run = _run
     faulthandler.register(signal.SIGQUIT)
-    if not os.environ.get("PRODUCTION"):
+    if not PRODUCTION:
         protocols.TRANSACTION_SECONDS = 4
     task.COMMIT_SECONDS = float(os.environ.get("COMMIT_SECONDS", task.COMMIT_SECONDS))
     signal.signal(
