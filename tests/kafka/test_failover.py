@@ -1,25 +1,40 @@
 """The clients on three brokers, while one of them dies."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
-from uuid import uuid4
+from contextlib import ExitStack, closing, nullcontext, suppress
+from functools import partial
+
+from confluent_kafka.admin import NewTopic
 
 from stream_nb.config import Config
+from stream_nb.kafka import protocols
 from stream_nb.kafka.clients import connect
-from stream_nb.kafka.protocols import CALL_SECONDS, KafkaFailure, Partition
+from stream_nb.kafka.consuming import read_to
+from stream_nb.kafka.protocols import KafkaFailure, Partition
+from stream_nb.kafka.topics import InternalTopic, ensure_internal_topic, replication_factor
 from tests.support.broker import Cluster
 from tests.support.cluster import CLIENTS, Deployment, merged, until
 from tests.support.events import SETTINGS
 from tests.support.programs import require
 
+# The broker's own default is one copy, and it replaces a dead leader sooner than Kafka would.
+CLUSTER = {"default.replication.factor": 1, "broker.session.timeout.ms": 5000}
+CLUSTER |= {"offsets.topic.num.partitions": 3, "transaction.state.log.num.partitions": 3}
 
-def test_no_call_hangs_or_answers_in_part_when_the_groups_coordinator_dies(tmp_path):
+
+def test_calls_go_on_in_place_when_the_groups_coordinator_dies(tmp_path, monkeypatch):
+    monkeypatch.setattr(protocols, "TRANSACTION_SECONDS", 60)
     require("java")
     require("mvn")
-    with Cluster(tmp_path) as cluster, ExitStack() as stack, ThreadPoolExecutor(16) as threads:
-        deployment = Deployment(cluster.address, tmp_path, "librdkafka", SETTINGS, partitions=3)
-        partitions = [Partition(deployment.inputs[0], number) for number in range(3)]
+    with (
+        Cluster(tmp_path, CLUSTER) as cluster,
+        ExitStack() as stack,
+        ThreadPoolExecutor(16) as threads,
+    ):
+        deployment = Deployment(cluster.address, tmp_path, "librdkafka", SETTINGS, partitions=0)
+        [topic] = deployment.inputs
+        deployment.admin.create_topics([NewTopic(topic, 3, 3)])[topic].result()
+        partitions = [Partition(topic, number) for number in range(3)]
         for number in range(3):
             deployment.send([(None, b"")] * (number + 1), partition=number)
         kafkas = [{"client": name, "properties": None} for name in CLIENTS]
@@ -27,32 +42,49 @@ def test_no_call_hangs_or_answers_in_part_when_the_groups_coordinator_dies(tmp_p
         clients = [connect(config.kafka, config.name) for config in configs]
         # Java hashes these two names alike, so their groups have one coordinator.
         names = [f"{deployment.name}-{end}" for end in ("Aa", "BB")]
-        admins, producers = [], {}
-        for client, name in zip(clients, names, strict=True):
-            admins.append(stack.enter_context(closing(client.admin())))
-            group = stack.enter_context(closing(client.group(name, deployment.inputs)))
-            assignment = until(lambda group=group: group.poll(0.05))
-            for _ in range(4):  # some will have a transaction coordinator that stays up
-                producers[stack.enter_context(closing(client.producer(uuid4().hex)))] = assignment
+        jobs = []
 
-        def send_offsets(producer):
-            with suppress(KafkaFailure):
-                producer.send_offsets({partitions[0]: 1}, producers[producer])
+        def commit(producer, assignment, name):
+            # librdkafka may wait for the dead coordinator for ever, and then we give up on it.
+            with suppress(KafkaFailure) if name == "librdkafka" else nullcontext():
+                producer.send_offsets({partitions[0]: 1}, assignment)
+                producer.commit()
 
-        def end_offsets(admin):
-            with suppress(KafkaFailure):  # the first call may end just before the failover does
-                return admin.end_offsets(partitions)
-            return admin.end_offsets(partitions)
+        def administer(admin, own):
+            assert admin.end_offsets(partitions) == dict(zip(partitions, (1, 2, 3), strict=True))
+            assert admin.describe([own])[own].replicas == 3
+            assert admin.topic_settings(own)["min.insync.replicas"] == "2"
+            for number in range(3):
+                admin.trim(Partition(own, number), 0)
 
-        for producer, assignment in producers.items():
-            producer.begin()
-            producer.send_offsets({partitions[0]: 0}, assignment)
+        def follow(writer, consumer, own):
+            ends = {Partition(own, number): 2 for number in range(3)}
+            write(writer, own, b"after")
+            assert [v for m in read_to(consumer, ends) for v in m.values()] == [b"after"] * 3
+
+        def write(producer, own, value):
+            for number in range(3):
+                producer.send(own, [None], [value], number)
+            producer.flush()
+
+        def hold(connection):
+            return stack.enter_context(closing(connection))
+
+        for client, config, name in zip(clients, configs, names, strict=True):
+            admin, consumer = hold(client.admin()), hold(client.consumer())
+            replicas = replication_factor(admin, config.kafka, [topic])
+            ensure_internal_topic(admin, InternalTopic(name, 3, {}, {}), replicas)
+            write(writer := hold(client.producer(None)), name, b"before")
+            consumer.assign({Partition(name, number): 0 for number in range(3)})
+            list(read_to(consumer, {Partition(name, number): 1 for number in range(3)}))
+            jobs += [(administer, admin, name), (follow, writer, consumer, name)]
+            assignment = until(partial(hold(client.group(name, [topic])).poll, 0.05))
+            for number in range(3):  # Java hashes these ids to each of the coordinators
+                producer = hold(client.producer(f"{name}-{config.kafka.client}-{number}"))
+                producer.begin()
+                producer.send_offsets({partitions[0]: 0}, assignment)
+                jobs.append((commit, producer, assignment, config.kafka.client))
         [described] = deployment.admin.describe_consumer_groups(names[:1]).values()
         cluster.brokers[described.result().coordinator.id].stop()
-        began = time.monotonic()
-        sends = [threads.submit(send_offsets, producer) for producer in producers]
-        lookups = [threads.submit(end_offsets, admin) for admin in admins]
-        for send in sends:
-            send.result(began + 3 * CALL_SECONDS - time.monotonic())
-        for lookup in lookups:
-            assert lookup.result(60) == dict(zip(partitions, (1, 2, 3), strict=True))
+        for job in [threads.submit(*job) for job in jobs]:
+            job.result(60)
