@@ -202,7 +202,8 @@ class Client(Protocol):
     ) -> GroupMember:
         """With `instance_id` it takes the place of the last member with that id at once.
 
-        That member, if it still lives, is `Fenced`.
+        That member, if it still lives, is `Fenced`. Its partitions may be out of date, so the
+        new one joins twice: if it leads the group, the second join assigns them afresh.
         """
 
     def producer(self, transactional_id: str | None) -> Producer:

@@ -182,11 +182,18 @@ def test_a_member_takes_the_place_of_one_with_its_instance_id(bench):
 
 @pytest.mark.parametrize("instance_id", [None, "a"])
 def test_new_partitions_are_assigned(bench, instance_id):
-    for _ in range(2 if instance_id else 1):  # a successor is not told that it leads the group
+    for _ in range(2 if instance_id else 1):  # a successor is not at first told that it leads
         member = bench.member(instance_id)
         until(partial(member.poll, 0.05))
     bench.widen(3)
     until(lambda: (assignment := member.poll(0.05)) and len(assignment.partitions) == 3, 30)
+
+
+def test_a_successor_gets_partitions_that_were_added_while_nobody_polled(bench):
+    until(partial(bench.member("a").poll, 0.05))
+    bench.widen(3)
+    until(lambda: bench.admin.describe([bench.topic])[bench.topic].partitions == 3)
+    assert len(until(partial(bench.member("a").poll, 0.05)).partitions) == 3
 
 
 @pytest.mark.parametrize(  # librdkafka's request to leave waits behind its request to join

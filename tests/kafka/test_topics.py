@@ -2,6 +2,7 @@
 
 import subprocess
 from contextlib import closing
+from zipfile import ZipFile
 
 import pytest
 
@@ -78,8 +79,14 @@ def policed(tmp_path_factory):
     (folder / "Policy.java").write_text(POLICY)
     jars = f"{fetch_jars()}/*"
     subprocess.run([require("javac"), "-cp", jars, folder / "Policy.java"], check=True)
-    broker = Broker(folder, settings={"create.topic.policy.class.name": "Policy"})
-    broker._java[broker._java.index("-cp") + 1] += f":{folder}"
+    with pytest.MonkeyPatch.context() as patch:  # the policy joins the broker's class path
+        (folder / "jars").mkdir()
+        for jar in fetch_jars().glob("*.jar"):
+            (folder / "jars" / jar.name).symlink_to(jar)
+        with ZipFile(folder / "jars" / "policy.jar", "w") as jar:
+            jar.write(folder / "Policy.class", "Policy.class")
+        patch.setattr("tests.support.broker.fetch_jars", lambda: folder / "jars")
+        broker = Broker(folder, settings={"create.topic.policy.class.name": "Policy"})
     with broker:
         yield broker.address
 

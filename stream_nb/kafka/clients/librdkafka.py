@@ -196,8 +196,12 @@ class _GroupMember:
     def __init__(self, settings: _Settings, topics: Sequence[str]) -> None:
         self._assignment: protocols.Assignment | None = None
         self._consumer = Consumer(settings)
-        self._static = "group.instance.id" in settings
-        self._consumer.subscribe(list(topics), self._assigned, self._revoked, self._revoked)
+        self._static = self._join_again = "group.instance.id" in settings
+        self._topics = list(topics)
+        self._subscribe()
+
+    def _subscribe(self) -> None:
+        self._consumer.subscribe(self._topics, self._assigned, self._revoked, self._revoked)
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         membership = consumer.consumer_group_metadata()
@@ -213,6 +217,9 @@ class _GroupMember:
         message = self._consumer.poll(seconds)
         if message is not None and (error := message.error()):
             raise _failure(error)
+        if self._assignment and self._join_again:
+            self._join_again, self._assignment = False, None
+            self._subscribe()
         return self._assignment
 
     def committed(self, partitions: Collection[Partition]) -> dict[Partition, Committed]:

@@ -241,7 +241,7 @@ class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
             **settings, partition_assignment_strategy=[RangePartitionAssignor]
         )
         self._joining: Future[bool] | None = None
-        self._topics, self._partition_count = topics, 0
+        self._join_again = settings["group_instance_id"] is not None
         try:
             self._consumer.subscribe(list(topics), listener=self)
             self._consumer.topics()  # a leader that lacks metadata assigns nothing
@@ -252,7 +252,6 @@ class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         """Runs on the client's I/O thread, where it must not wait for the broker."""
         membership = self._consumer.group_metadata()
-        self._partition_count = internals.partition_count(self._consumer, self._topics)
         if membership.member_id:  # the broker does not fence the offsets of a nameless member
             self._assignment = protocols.Assignment(
                 frozenset(Partition(*p) for p in assigned), membership
@@ -265,9 +264,7 @@ class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def poll(self, seconds: float) -> protocols.Assignment | None:
         coordinator = internals.coordinator(self._consumer)
-        # It leaves this to the group's leader, but a static member is not told that it leads.
-        grown = internals.partition_count(self._consumer, self._topics) > self._partition_count
-        if self._joining is None and (not self._assignment or grown or coordinator.need_rejoin()):
+        if self._joining is None and (self._assignment is None or coordinator.need_rejoin()):
             self._assignment = None
             coordinator.request_rejoin()
             self._joining = in_background(coordinator.ensure_active_group)
@@ -276,6 +273,8 @@ class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
                 return None
             joined, self._joining = self._joining, None
             joined.result()
+            if self._join_again:
+                self._join_again, self._assignment = False, None
         if internals.is_fenced(self._consumer):
             raise protocols.Fenced
         coordinator.poll_heartbeat()

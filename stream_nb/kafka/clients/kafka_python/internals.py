@@ -11,7 +11,7 @@ tests/kafka/test_kafka_python_internals.py fails if a release changes one of the
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import cycle, repeat
@@ -122,16 +122,9 @@ def bulk_consumer(answered: Callable[[Partition], object], **settings: Any) -> K
 
 
 def positions(consumer: KafkaConsumer) -> Offsets:
-    """`position` with no wait starts a check of the new leader that has no time to run. That keeps
-    `poll` from starting its own, and the partition is not read again while others are busy.
-    """
+    """`position` would start a check of the leader with no time to run, in place of `poll`'s."""
     states = consumer._subscription.assignment
     return {Partition(*partition): state.position.offset for partition, state in states.items()}
-
-
-def partition_count(consumer: KafkaConsumer, topics: Iterable[str]) -> int:
-    """How many partitions it knows of now, without asking."""
-    return sum(len(consumer._cluster.partitions_for_topic(topic) or ()) for topic in topics)
 
 
 def coordinator(consumer: KafkaConsumer) -> Any:
