@@ -147,6 +147,7 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
     labels = state.buffer.labels[: now["filled"]]
     _require(now["version"] == state.tally.examples.sum(), "version")
     _require(state.tally.examples.all() and (labels < classes).all(), "classes")
+    _require(now["run_length"] <= now["version"], "run_length")
     _require(now["cursor"] < max(len(labels), 1), "cursor")
     state.buffer.held[:] = np.bincount(labels, minlength=classes)
     # The stored model may have used lanes that this one does not.

@@ -150,6 +150,24 @@ def test_nonsense_under_a_good_checksum_is_refused_or_harmless(mode, text, rando
         model.describe()
 
 
+def with_overall(name, value):
+    body = msgspec.msgpack.decode(snapshot.FRAME.open(saved()))
+    overall = body["statistics"]["overall"]
+    overall[name] = np.full(len(overall[name]) // 8, value).tobytes()
+    return snapshot.FRAME.seal(msgspec.msgpack.encode(body))
+
+
+def test_a_run_that_is_longer_than_the_stream_is_refused():
+    with pytest.raises(FormatError, match="run_length"):
+        snapshot.loads(with_overall("run_length", 2**53))
+
+
+def test_a_tiny_mean_weight_does_not_overflow_the_gradients():
+    model = snapshot.loads(with_overall("unweighted_mass", 1e59))
+    model.learn(later(True))
+    assert snapshot.loads(snapshot.dumps(model)).version == 1_200
+
+
 @functools.cache
 def later(text):
     return examples(MIXED if text else TABULAR, *mixed(900, 1))

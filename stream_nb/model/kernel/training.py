@@ -12,6 +12,7 @@ FIRST_REFIT = 8
 BIAS_RATE = 0.05
 SCALE_RATE = 0.15
 OWN_RATE = 0.5  # of a lane's rate
+MAX_RELATIVE_WEIGHT = 1e6  # of an example to the mean; keeps squared gradients within a float32
 DECAY = 0.9999  # of AdaGrad's sums, so that steps never stop
 
 
@@ -47,7 +48,8 @@ def _importance(tally: Tally, label: int, known: int, weight: float) -> float:
     slack = 5 * unit
     due = tally.mass[label, LONG] / (mass + 1e-9) * trained
     behind = min(max((due + slack) / (tally.trained[label] + slack), 0.1), 30.0)
-    importance: float = behind * (weight * (unweighted + unit) / (mass + weight * unit))
+    relative = weight * (unweighted + unit) / (mass + weight * unit)
+    importance: float = behind * min(relative, MAX_RELATIVE_WEIGHT)
     return importance
 
 
