@@ -39,6 +39,7 @@ def test_a_model_that_cannot_fit_its_memory_is_refused(load):
     with pytest.raises(ConfigError, match=r"2,000 features with 1,000 classes.*model.max_classes"):
         load(wide(2_000) + "model: {max_classes: 1000}")
     assert load(wide(2_000) + "model: {max_classes: 1000, max_megabytes: 6000}")
+    assert load(wide(10) + "model: {max_classes: 1000}").model_settings.max_megabytes == 110
 
 
 @pytest.mark.parametrize("kind", ["numeric", "categorical"])

@@ -67,8 +67,9 @@ class ModelConfig(Section, Hyperparameters):
                 most -= 1
 
         classes = len(self.classes) or most
+        monitor = max(classes - DEFAULTS.max_classes, 0) // 10  # MB that it takes from the limit
         self._require_room(
-            megabytes_needed(layout, classes),
+            megabytes_needed(layout, classes) + monitor,
             f"{len(schema.kinds):,} features with {classes:,} classes",
             "list fewer features or classes"
             if self.classes
@@ -77,9 +78,10 @@ class ModelConfig(Section, Hyperparameters):
         kinds = schema.kinds.values()
         for key, kind in (("max_words", "text"), ("max_categories", "categorical")):
             if kind in kinds and (cap := getattr(self, key)) > getattr(DEFAULTS, key):
-                needed = megabytes_needed(layout, len(self.classes) or 2, cap)
+                needed = megabytes_needed(layout, len(self.classes) or 2, cap) + monitor
                 self._require_room(needed, f"{cap:,} values of a feature", f"lower model.{key}")
-        return settings.model_copy(update={"max_classes": most})
+        left = self.max_megabytes - monitor
+        return settings.model_copy(update={"max_classes": most, "max_megabytes": left})
 
     def _require_room(self, needed: int, subject: str, remedy: str) -> None:
         if needed > self.max_megabytes:
