@@ -23,7 +23,7 @@ from stream_nb.config.kafka_config import KafkaConfig
 from stream_nb.kafka import protocols
 from stream_nb.kafka.clients import properties
 from stream_nb.kafka.clients.deadlines import in_background
-from stream_nb.kafka.clients.kafka_python import internals
+from stream_nb.kafka.clients.kafka_python import internals, record_batches
 from stream_nb.kafka.clients.properties import (
     PASSWORD_MECHANISMS,
     rereading,
@@ -102,6 +102,7 @@ class KafkaPython:
         compression = given.get("compression.type", "none")
         self._compression = None if compression == "none" else compression
         self._seen: set[str] = set()
+        record_batches.warm_up()
 
     def admin(self) -> protocols.Admin:
         return _Admin(

@@ -42,6 +42,11 @@ def write(keys: Blobs, values: Blobs, first_offset: int) -> memoryview:
     return out[: _fill(key_bytes, key_sizes, value_bytes, value_sizes, first_offset, out)].data
 
 
+def warm_up() -> None:
+    """Compile now: a pause of seconds would time out a transaction."""
+    read(bytes(write([b"key"], [b"value"], 0)), 1)
+
+
 def sizes(fields: Blobs) -> Ints:
     """-1 for none."""
     if all(fields):
