@@ -122,7 +122,7 @@ def main():
         for client in clients:
             one_text(cluster, client)
             table(cluster, client, 2_000, 45)  # these two are about the largest that are accepted
-            table(cluster, client, 50, 1_000)
+            table(cluster, client, 48, 1_000)
 
 
 if __name__ == "__main__":
