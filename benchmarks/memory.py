@@ -22,13 +22,17 @@ from stream_nb.service.model_log import log
 from tests.support.cluster import CLIENTS, Deployment, until
 
 LIMIT = 1 << 30
+STACK = 1 << 20  # each thread's counts in full; at the usual 8 MB, that is 190 MB never touched
 SERVICE = "benchmarks.memory"  # `stream-nb`, with the limit and frequent snapshots
 
 
 @contextmanager
 def limited(deployment):
     """A running service, whose resident memory must stay within the limit too."""
+    usual = resource.getrlimit(resource.RLIMIT_STACK)
+    resource.setrlimit(resource.RLIMIT_STACK, (STACK, usual[1]))  # a process inherits it
     service = deployment.start(SERVICE)
+    resource.setrlimit(resource.RLIMIT_STACK, usual)
     try:
         yield service.serving()
         assert service.peak_megabytes() < LIMIT >> 20
