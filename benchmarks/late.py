@@ -89,8 +89,8 @@ def many_waiting(cluster, waiting):
         print(f"rebuilt in {seconds:.0f} s: peak {service.peak_megabytes():.0f} MB", flush=True)
 
         stamp = traffic.now + DAY + DAY * EVENTS // traffic.customers
-        label = json.dumps({"id": "nobody", "churned": "yes"}).encode()
-        deployment.send([(b"nobody", label)], timestamp=stamp)
+        complete = json.dumps({"labels_complete_until": stamp / 1000}).encode()
+        deployment.send([(b"labels", complete)], timestamp=stamp)
         until(lambda: service.metric("learned_total"))
         began = time.monotonic()
         until(lambda: service.metric("learned_total") > 0.99 * min(EVENTS, held), 600, 0.2)

@@ -25,9 +25,8 @@ INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 config_option = click.option(
     "-c", "--config", required=True, type=PATH, callback=_load, help="The YAML config."
 )
-file_argument = click.argument(
-    "file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
-)
+FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+file_argument = click.argument("file", type=FILE)
 columns_option = click.option(
     "--columns", metavar="A,B,...", help="Column names, for a file that has no header."
 )

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_nb.cli.console import notice
-from stream_nb.cli.options import columns_option, config_option, file_argument
-from stream_nb.errors import StreamNBError
+from stream_nb.cli.options import FILE, columns_option, config_option
+from stream_nb.errors import ConfigError, StreamNBError
 
 if TYPE_CHECKING:
     from stream_nb.config import Config
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @click.command("send")
 @config_option
-@file_argument
+@click.argument("file", type=FILE, required=False)
 @click.option("--topic", metavar="T", help="Default: the config's first input topic.")
 @click.option(
     "--rate",
@@ -28,16 +28,31 @@ if TYPE_CHECKING:
     help="Events a second. Default: as fast as possible.",
 )
 @columns_option
+@click.option(
+    "--labels-complete",
+    metavar="TIME",
+    help="Then state that all labels up to TIME have been sent.",
+)
 def command(
-    config: Config, file: Path, topic: str | None, rate: float | None, columns: str | None
+    config: Config,
+    file: Path | None,
+    topic: str | None,
+    rate: float | None,
+    columns: str | None,
+    labels_complete: str | None,
 ) -> None:
     """Produce the rows of FILE as JSON events, keyed by id."""
     from stream_nb.cli.progress import showing_progress
+    from stream_nb.columns.batch import COMPLETE_UNTIL
     from stream_nb.formats.files.reader import read_events
-    from stream_nb.service.sender import Sender, open_producer
+    from stream_nb.service.sender import Sender, open_producer, statement
 
     topic = topic or config.input_topics[0]
-    chunks = read_events(file, config.event_fields, columns, late_labels=bool(config.labels))
+    if not (file or labels_complete):
+        raise ConfigError("give a FILE to send, or --labels-complete")
+    complete = statement(config, labels_complete) if labels_complete else None
+    late = config.labels is not None
+    chunks = read_events(file, config.event_fields, columns, late_labels=late) if file else iter(())
     first = next(chunks, None)  # a file that cannot be read fails before any topic is made
     skipped = 0
     with closing(open_producer(config, topic)) as producer:
@@ -47,6 +62,11 @@ def command(
                 notice(f"line {line}: not sent: {fault}")
                 skipped += 1
             sender.send(list(filter(None, chunk.values)))
-    notice(f"Sent {sender.sent:,} events to {topic}")
+        if complete and not skipped:
+            producer.send(topic, [COMPLETE_UNTIL.encode()], [complete])
+            producer.flush()
+            notice(f"Stated that labels are complete up to {labels_complete}")
+    if file:
+        notice(f"Sent {sender.sent:,} events to {topic}")
     if skipped:
         raise StreamNBError(f"{skipped:,} rows could not be read, and were not sent")

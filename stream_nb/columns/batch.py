@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from stream_nb.columns.rows import Examples, Ints, Kind, Mask, Rows, Schema
+from stream_nb.columns.rows import MISSING, Examples, Ints, Kind, Mask, Rows, Schema
 
 NO_TIME = np.iinfo(np.int64).min
 
 MAX_ID_LENGTH = 1_024  # also of a key
+
+COMPLETE_UNTIL = "labels_complete_until"  # the one field of a statement
 
 EventId = str | int | float
 
@@ -78,7 +80,7 @@ class Events:
 
 @dataclass(slots=True)
 class Batch:
-    """Each record is an event, a rejection or a tombstone, and is known by its position."""
+    """Each record is an event, a rejection, a tombstone or a statement, and has a position."""
 
     size: int
     events: Events
@@ -86,6 +88,9 @@ class Batch:
     tombstones: list[int]
     keys: Sequence[bytes | None] | None = None
     partitions: Sequence[int] | None = None  # None: all in partition 0
+    timestamps: Sequence[int] | None = None
+    statements: dict[int, int] = field(default_factory=dict)  # labels are complete up to this time
+    rejected_labels: dict[int, EventId] = field(default_factory=dict)  # whose they were
 
     def __len__(self) -> int:
         return self.size
@@ -102,7 +107,15 @@ class Batch:
             return self
         new = [Rejection(at, reason, detail) for at in self.events.positions[bad].tolist()]
         rejections = sorted(self.rejections + new)
-        return replace(self, events=self.events.where(~bad), rejections=rejections)
+        labels = self.events.where(bad & (self.events.examples.labels != MISSING))
+        whose = self.rejected_labels | dict(zip(labels.positions.tolist(), labels.ids, strict=True))
+        kept = self.events.where(~bad)
+        return replace(self, events=kept, rejections=rejections, rejected_labels=whose)
+
+    def reject_statements(self, bad: Collection[int], reason: Reason, detail: str) -> Batch:
+        rejections = sorted(self.rejections + [Rejection(at, reason, detail) for at in bad])
+        kept = {at: time for at, time in self.statements.items() if at not in bad}
+        return replace(self, rejections=rejections, statements=kept)
 
     def first(self, count: int) -> Batch:
         return self if count >= self.size else self._cut(0, count)
@@ -121,6 +134,9 @@ class Batch:
             [at - start for at in self.tombstones if start <= at < stop],
             self.keys and self.keys[start:stop],
             self.partitions and self.partitions[start:stop],
+            self.timestamps and self.timestamps[start:stop],
+            {at - start: time for at, time in self.statements.items() if start <= at < stop},
+            {at - start: who for at, who in self.rejected_labels.items() if start <= at < stop},
         )
 
 

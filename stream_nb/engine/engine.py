@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_nb.clock import Clock
 from stream_nb.columns.batch import Batch, Events
-from stream_nb.columns.rows import MISSING, Codes, Examples, Rows, compact
+from stream_nb.columns.rows import MISSING, Examples, Rows, compact, recode
 from stream_nb.config import Config
 from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import ConfigError
@@ -55,14 +55,19 @@ class Engine:
         """Whether `process` has work to do even without records."""
         return self._labels.busy
 
+    def screen(self, batch: Batch) -> Batch:
+        """Reject the events that cannot be used."""
+        return self._admit(self._labels.screen(batch))
+
     def process(self, batch: Batch) -> Outcome:
         """Do a bounded amount of work. The caller offers the records that are left again."""
-        batch = self._admit(self._labels.screen(batch))
+        batch = self.screen(batch)
         due = self._labels.due(batch)
         batch = batch.first(due.records)
         events = batch.events.where(batch.events.has_features)
 
-        labels, names = self._as_classes(due.labels, due.names)
+        codes = recode(due.labels, self._classes.codes(due.names))
+        labels, names = compact(codes, self._classes.names)
         kept = labels != MISSING  # a stored label's class may have left the config since
         due = replace(due, labels=labels, names=names).where(kept)
         rows = Rows.concat([events.examples.rows, *(rows for rows, _ in due.earlier)])
@@ -92,16 +97,17 @@ class Engine:
             self._classes = Classes(self.model.classes, settings.max_classes)
             self._classes.add(admitted + self._labels.classes)
         given = batch.events.examples
-        examples = Examples(given.rows, *self._as_classes(given.labels, given.names))
-        batch = replace(batch, events=replace(batch.events, examples=examples))
-        refused = (given.labels != MISSING) & (examples.labels == MISSING)
+        codes = self._classes.encode(given.labels, given.names)
+        refused = (given.labels != MISSING) & (codes == MISSING)
         if settings.classes:
-            return batch.reject(refused, "unknown_class", "the label is not in model.classes")
-        detail = f"the label is a new class, past model.max_classes ({settings.max_classes})"
-        return batch.reject(refused, "too_many_classes", detail)
-
-    def _as_classes(self, labels: Codes, names: list[str]) -> tuple[Codes, list[str]]:
-        return compact(self._classes.encode(labels, names), self._classes.names)
+            batch = batch.reject(refused, "unknown_class", "the label is not in model.classes")
+        else:
+            detail = f"the label is a new class, past model.max_classes ({settings.max_classes})"
+            batch = batch.reject(refused, "too_many_classes", detail)
+        respelled = Examples(
+            batch.events.examples.rows, *compact(codes[~refused], self._classes.names)
+        )
+        return replace(batch, events=replace(batch.events, examples=respelled))
 
 
 def _score_and_learn(

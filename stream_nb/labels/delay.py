@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.columns.batch import Batch, Events
+from stream_nb.columns.batch import COMPLETE_UNTIL, Batch, Events
 from stream_nb.columns.rows import MISSING, Examples, Ints, concat_coded
 from stream_nb.labels.due import DueExamples
 from stream_nb.model.scores import Predictions
@@ -35,6 +35,9 @@ class Delay:
         return self._finished and bool(self._held)
 
     def screen(self, batch: Batch) -> Batch:
+        if batch.statements:
+            detail = f"{COMPLETE_UNTIL} has a meaning only with labels.wait"
+            batch = batch.reject_statements(batch.statements, "no_features", detail)
         detail = "the event has a label but no features; set labels.wait to join such labels by id"
         return batch.reject(~batch.events.has_features, "label_without_features", detail)
 

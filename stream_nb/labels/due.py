@@ -19,10 +19,11 @@ LABEL_OUTCOMES = (
     "repeated",
     "early",  # its label was there before it
     "defaulted",
-    "expired",  # got no label, and there is no default
+    "expired",  # was dropped unlearned when it fell due
     "erased",  # by a tombstone
     "thinned",  # does not wait, because its id has another example within min_gap
     "too_old",  # does not wait, because its wait and grace had ended when it came
+    "no_id",  # does not wait, because no label could name it
 )
 
 

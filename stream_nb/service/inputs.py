@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from datetime import datetime
 
-from stream_nb.columns.batch import Batch, Fields
+from stream_nb.columns.batch import Batch
 from stream_nb.config import Config
 from stream_nb.errors import StreamNBError
 from stream_nb.formats.deserializer import Deserializer, Records
@@ -67,9 +67,9 @@ def starting_offsets(
 
 
 class MessageDeserializer:
-    def __init__(self, fields: Fields) -> None:
-        self.format: Deserializer = JsonDeserializer(fields)
-        self._needs_timestamps = fields.time is None
+    def __init__(self, config: Config) -> None:
+        self.format: Deserializer = JsonDeserializer(config.event_fields)
+        self._needs_timestamps = config.events.time is None or config.labels is not None
 
     def deserialize(self, messages: Messages) -> Batch:
         def place(at: int) -> str:

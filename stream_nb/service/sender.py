@@ -5,13 +5,18 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 
-from stream_nb.columns.batch import Fields
+import msgspec
+
+from stream_nb.columns.batch import COMPLETE_UNTIL, NO_TIME, Fields
+from stream_nb.columns.times import to_milliseconds
 from stream_nb.columns.values import spell
 from stream_nb.config import Config
+from stream_nb.errors import ConfigError
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.protocols import Producer
 from stream_nb.kafka.topics import ensure_topic, open_admin, replication_factor
+from stream_nb.labels.join.join_records import MAX_FUTURE_MS
 
 _TICK_SECONDS = 0.01
 
@@ -28,6 +33,18 @@ def open_producer(config: Config, topic: str) -> Producer:
             for name in sorted(missing):
                 ensure_topic(admin, name, width, replicas)
     return client.producer(None)
+
+
+def statement(config: Config, until: str) -> bytes:
+    """The record that says that all labels up to this time have been sent."""
+    if config.labels is None:
+        raise ConfigError("--labels-complete needs labels.wait in the config")
+    [milliseconds] = to_milliseconds([until]).tolist()
+    if not NO_TIME < milliseconds <= time.time() * 1000 + MAX_FUTURE_MS:
+        raise ConfigError(
+            "--labels-complete takes a time in the past, such as 2026-01-31T00:00:00Z"
+        )
+    return msgspec.json.encode({COMPLETE_UNTIL: until})
 
 
 class Sender:

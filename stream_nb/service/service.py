@@ -151,7 +151,7 @@ class Service:
         starts, expired = starting_offsets(connection.admin, partitions, wanted)
         for store in self.stores:
             store.restore(connection, starts)
-        inputs = InputQueue(self._consumer, MessageDeserializer(self._config.event_fields), starts)
+        inputs = InputQueue(self._consumer, MessageDeserializer(self._config), starts)
         self._task = Task(self._config, self.engine, self.stores, connection, assignment, inputs)
         if starts != committed:  # so that `kafka.start` and a gap each count only once
             self._task.commit_starts()

@@ -109,10 +109,10 @@ def test_without_a_changelog_nothing_piles_up():
     config = join_config(wait=3, grace=0, default="no")
     engine = Engine(config)
     for day in range(60):
-        batch = [Record(f"{day}-{n}", day, 1.0, None if n else "yes") for n in range(1_000)]
+        batch = [Record(f"{day}-{n}", day, 1.0, None if n > 1 else "yes") for n in range(1_000)]
         assert len(process(config, engine, to_records(batch)).batch) == 1_000
     store = engine.join.partitions[0].store
-    assert engine.join.waiting == 3 * 999  # days 57 to 59
+    assert engine.join.waiting == 3 * 998  # days 57 to 59
     assert store.index.size < 20_000
     assert len(store.row_store.chunks_until(60, limit=10_000)) < 200
     assert engine.join.partitions.changes() == {}
@@ -123,7 +123,8 @@ def test_a_mass_erasure_leaves_the_others_whole():
     run.after_call = run.join.partitions.commit
     run.play([Record(f"c{n}", 0, 1.0, key="tenant") for n in range(9_000)])
     run.play([Record("kept", 20, 2.0), Record("tenant")])
-    run.play([Record("z", 40, label="yes"), Record("y", 40, 3.0), Record("y", 40, 3.0)])
+    run.play([Record(who, 40, label="yes") for who in "xz"])
+    run.play([Record("y", 40, 3.0), Record("y", 40, 3.0)])
     assert (run.outcomes["erased"], run.join.waiting) == (9_000, 2)
     assert len(compacted(run.log)) < 5
     assert run.play([Advance(0, 55, True)]).learned == [(2.0, "no")]

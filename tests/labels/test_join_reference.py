@@ -196,7 +196,7 @@ def test_a_long_run_with_faults_reuses_memory_and_empties_its_topic(default):
 
     for partition in range(3):
         service.holds[partition] = None
-        end = [Record("z", 5_000, x, "no", partition) for x in (1.0, 2.0)]
+        end = [Record(who, 5_000, 1.0, "no", partition) for who in "xyz"]
         service.play([Hold(partition, None), *end])
     assert service.join.waiting == 0
-    assert len(compacted(service.log)) <= 6  # each partition's watermark and last label
+    assert len(compacted(service.log)) <= 6  # each partition's watermark and last labels

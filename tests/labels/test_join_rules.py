@@ -57,7 +57,7 @@ def test_a_sorted_export_is_learned_mixed():
 
 def test_a_stalled_feed_holds_examples_back_and_its_backlog_is_read_whole():
     run = driver(default="no").play([Record("a", when, 1.0) for when in (0, 200, 200)])
-    run.play([label("b", 199), label("a", 5)], batch_size=1)
+    run.play([label("b", 199), label("d", 199), label("a", 5)], batch_size=1)
     assert run.learned == []
     assert run.play([Record("c", 200, 2.0)]).learned == [(1.0, "yes")]
 
@@ -78,7 +78,8 @@ def test_a_backfill_with_all_labels_first_and_one_stray_time_loses_nothing():
 
 
 def test_a_partition_without_labels_is_released_at_the_end():
-    run = driver(default="no").play([Record("a", 0, 1.0, partition=1), label("b", 50)])
+    run = driver(default="no").play([Record("a", 0, 1.0, partition=1)])
+    run.play([label("b", 50), label("c", 50)])
     assert run.newest() == (0, 50)
     assert run.finish().learned == [(1.0, "no")]
 
@@ -116,7 +117,16 @@ def test_without_any_id_a_label_is_rejected_and_an_event_gets_no_default():
     run.feed(raw({"x": 1}, {"x": 2}, {"label": "yes"}, keys=[None, b"a", None]))
     assert reasons(run) == ["bad_id"]
     assert run.play([Advance(0, 99, True)]).learned == [(2.0, "no")]
-    assert len(run.served()) == 2
+    assert (len(run.served()), run.outcomes["no_id"]) == (2, 1)
+
+
+def test_binary_keys_are_ids_byte_for_byte():
+    keys = [number.to_bytes(4) for number in range(1, 101)]  # several end in white space
+    run = driver(default="no", events={"label": "label"})
+    run.feed(raw(*({"x": number} for number in range(1, 101)), keys=keys))
+    run.feed(raw({"label": "yes"}, keys=[keys[31]])).play([Advance(0, 99, True)])
+    assert [x for x, name in run.learned if name == "yes"] == [32.0]
+    assert len(run.learned) == 100
 
 
 def test_a_time_that_is_absent_or_far_ahead_is_rejected():
@@ -126,14 +136,13 @@ def test_a_time_that_is_absent_or_far_ahead_is_rejected():
     assert run.newest()[0] == now + 60_000
 
 
-def test_the_default_is_a_class_and_a_rejected_label_changes_nothing():
+def test_the_default_is_a_class_and_is_withheld_where_a_label_was_rejected():
     run = driver(default="No", model={"max_classes": 2})
     run.play([Record(who, 0, 1.0) for who in "abc"])
     run.play([label("a", 1), label("b", 99, "maybe"), label("c", 1, "NO")])
     assert reasons(run) == ["too_many_classes"]
-    assert run.newest()[1] == 1
     learned = run.play([Advance(0, 50, True)]).learned
-    assert sorted(name for _, name in learned) == ["No", "No", "yes"]
+    assert sorted(name for _, name in learned) == ["No", "yes"]
 
 
 def test_a_frozen_model_is_still_judged():
@@ -147,7 +156,7 @@ def test_a_frozen_model_is_still_judged():
 def test_many_due_examples_take_several_calls_and_go_before_further_records():
     run = driver(default="no").play([Record(f"c{n}", 0, 1.0) for n in range(30_000)])
     run.results.clear()
-    run.play([label("z", 50), *(Record(who, 50, 2.0) for who in "abc")])
+    run.play([label("y", 50), label("z", 50), *(Record(who, 50, 2.0) for who in "abc")])
     assert max(len(outcome.learned) for outcome in run.results) < 10_000
     assert run.story[-30_002:] == [
         ("scored", 2.0),
@@ -165,8 +174,10 @@ def test_with_a_changelog_nothing_falls_due_until_no_label_is_unread():
     assert (run.engine.busy, run.join.waiting) == (False, 0)
 
 
-def test_the_scratch_folder_stays_empty_and_must_be_usable(tmp_path):
-    assert driver(directory=tmp_path).play([Record("a", 0, 1.0)]).join.waiting == 1
+def test_the_scratch_folder_is_left_empty_and_must_be_usable(tmp_path):
+    run = driver(directory=tmp_path)
+    assert run.play([Record("a", 0, 1.0)]).join.waiting == 1
+    run.engine.close()
     assert list(tmp_path.iterdir()) == []
     (tmp_path / "file").touch()
     with pytest.raises(StreamNBError, match=r"labels\.directory"):

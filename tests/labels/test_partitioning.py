@@ -6,7 +6,8 @@ from kafka.partitioner.default import murmur2
 
 from stream_nb.config import Config
 from stream_nb.formats.deserializer import Records
-from stream_nb.labels.watermark.partitioning import KeyCheck, LabelReport, mismatch
+from stream_nb.labels.watermark.partitioning import KeyCheck, mismatch
+from stream_nb.labels.watermark.reports import LabelReport
 from tests.support.events import SETTINGS, deserialize
 
 WIDTH = 3

@@ -8,7 +8,7 @@ from confluent_kafka import Producer
 
 from stream_nb.model import snapshot
 from tests.support.cluster import until
-from tests.support.events import assert_same_predictions, left, scored
+from tests.support.events import DAY, START, assert_same_predictions, complete, left, scored
 
 
 @pytest.fixture
@@ -39,14 +39,14 @@ def test_a_backlog_on_one_partition_is_learned_on_the_way_as_replay_learns_it(la
 
 def test_no_default_is_given_past_labels_that_are_still_unread(late, client):
     deployment = late(client, 1, ["events"])
-    deployment.send(scored(range(100), 0) + left([-1], 100) + scored(range(100, 9_000), 100))
+    deployment.send(scored(range(100), 0) + complete(100) + scored(range(100, 9_000), 100))
     deployment.send(left(range(40), 20))
     service = deployment.start()
     service.reaches("learned_total", 100)
     assert learned(service) == [60, 40]
 
 
-def test_waiting_predictions_move_with_their_partition_and_one_label_moves_all_watermarks(
+def test_waiting_predictions_move_with_their_partition_and_one_statement_moves_all_watermarks(
     late, client
 ):
     deployment = late(client, 4)
@@ -57,7 +57,7 @@ def test_waiting_predictions_move_with_their_partition_and_one_label_moves_all_w
     second = deployment.start()
     until(lambda: 0 < second.metric("waiting_predictions") < 399)
     until(lambda: sum(r.metric("waiting_predictions") for r in (first, second)) == 399)
-    deployment.send(left([3], 5) + left([-1], 40), topic=1)
+    deployment.send(left([3], 5) + complete(40), topic=1)
     for replica in (first, second):
         replica.reaches("model_version", 399)
     assert learned(first, second) == [398, 1]
@@ -71,10 +71,9 @@ def test_a_kill_while_examples_fall_due_loses_none_and_repeats_none(late, client
     service = deployment.start("tests.support.faulty", environment)
     deployment.send(left(range(0, 40_000, 100), 3), topic=1)
     service.reaches("records_total", 40_400)
-    deployment.send(left([-1], 40), topic=1)
-    service.reaches("records_total", 40_401)
-    fault.write_text("committed kill")
+    fault.write_text("committed pass pass kill")  # the statement, then two batches of examples
     service.signal(signal.SIGUSR1)
+    deployment.command("send", "--labels-complete", START + 40 * DAY)
     assert service.process.wait(60) == -signal.SIGKILL
     service = deployment.start()
     service.reaches("model_version", 40_000)
@@ -89,12 +88,13 @@ def test_a_kill_while_examples_fall_due_loses_none_and_repeats_none(late, client
 def test_labels_that_are_partitioned_otherwise_teach_no_defaults(late, fault):
     deployment = late(partitions=4)
     java = Producer({"bootstrap.servers": deployment.address, "partitioner": "murmur2_random"})
-    labels = left(range(300), 5) + left([-1], 40)
+    labels = left(range(300), 5)
     deployment.send(scored(range(1_000), 0))
     if fault == "partitioner":
         deployment.send(labels, topic=1, producer=java)
     else:
         deployment.send([(None, json.dumps(label).encode()) for label in labels], topic=1)
+    deployment.send(complete(40), topic=1)
     service = deployment.start()
     service.reaches("records_total", 1_301)
     service.stop()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from stream_nb.columns.packing import pack_columns, unpack_columns
 from stream_nb.columns.rows import MISSING, Examples, Rows, Schema
 from stream_nb.errors import FormatError
-from stream_nb.labels.watermark.partitioning import LabelReport
+from stream_nb.labels.watermark.reports import LabelReport
 from stream_nb.service.model_log import entries
 from stream_nb.service.model_log.entries import (
     Assembler,

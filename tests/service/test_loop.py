@@ -140,7 +140,7 @@ def test_random_faults_give_no_wrong_default_on_several_partitions(mode, seed):
 
     under_faults(run, 60, feed)
     send_labels(range(600 - DELAY, 600))
-    run.send([{"id": f"z{n}", "y": "yes", "at": EPOCH + 600 + 2 * WAIT} for n in range(9)], topic=1)
+    run.send([(b"any", b'{"labels_complete_until": %d}' % (EPOCH + 600 + WAIT))], topic=1)
     truth = Counter(event(n)["y"] for n in range(600))
     run.until(lambda: sum((run.learned() or {}).values()) >= 600)
     run.run(20)

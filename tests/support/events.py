@@ -41,6 +41,11 @@ def left(numbers, day):
     return [{"id": f"e{n}", "y": "yes", "at": START + day * DAY} for n in numbers]
 
 
+def complete(day):
+    """A producer's statement that all labels up to this day have been sent."""
+    return [(b"any", b'{"labels_complete_until": %d}' % (START + day * DAY))]
+
+
 def deserialize(config, records):
     """`records` may be just their values."""
     records = records if isinstance(records, Records) else Records(records, int)

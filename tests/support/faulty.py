@@ -1,6 +1,7 @@
 """`stream-nb` with frequent snapshots, short transactions, and a producer that can be made to fail.
 
 SIGUSR1 arms the fault named in the file FAULT_FILE: a step of STEPS, then `raise` or `kill`.
+Each `pass` in between lets that step succeed once first.
 SIGUSR2 logs the model's count of each class, and SIGQUIT every thread's stack. With PRODUCTION set,
 transactions keep their usual timeout, and a long pause logs where the loop waits.
 """
@@ -26,8 +27,15 @@ PRODUCTION = bool(os.environ.get("PRODUCTION"))
 _armed = {}
 
 
+def _arm(*_):
+    step, *actions = Path(os.environ["FAULT_FILE"]).read_text().split()
+    _armed[step] = actions
+
+
 def _reach(step):
-    if action := _armed.pop(step, None):
+    if action := (_armed.get(step) or [None]).pop(0):
+        if action == "pass":
+            return
         logging.warning("injected: %s %s", step, action)
         if action == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
@@ -45,7 +53,7 @@ class FaultyProducer:
 
     def send(self, topic, *arguments, **options):
         self._producer.send(topic, *arguments, **options)
-        if (step := topic.rpartition("-")[2]) in _armed:
+        if _armed.get(step := topic.rpartition("-")[2]):
             self._producer.flush()  # so that there is something to abort
             _reach(step)
 
@@ -93,8 +101,5 @@ if __name__ == "__main__":
     if not PRODUCTION:
         protocols.TRANSACTION_SECONDS = 4
     task.COMMIT_SECONDS = float(os.environ.get("COMMIT_SECONDS", task.COMMIT_SECONDS))
-    signal.signal(
-        signal.SIGUSR1,
-        lambda *_: _armed.update([Path(os.environ["FAULT_FILE"]).read_text().split()]),
-    )
+    signal.signal(signal.SIGUSR1, _arm)
     main()

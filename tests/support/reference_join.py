@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -49,12 +50,17 @@ class _Example:
 class _Partition:
     examples: list = field(default_factory=list)
     labels: list = field(default_factory=list)
-    label_times: list = field(default_factory=list)
+    all_labels: list = field(default_factory=list)
     event_times: list = field(default_factory=list)
     label_clock: float = -math.inf
     hold: float = math.inf
     due_until: float = -math.inf
     idle: bool = False
+
+
+def _label_times(part):
+    """Those that two labels in a row, of different ids, have reached."""
+    return [min(a.time, b.time) for a, b in pairwise(part.all_labels) if a.id != b.id]
 
 
 def _rank(example):
@@ -85,7 +91,9 @@ class ReferenceJoin:
         self._fall_due(part)
 
     def finish(self):
-        times = [time for part in self.partitions.values() for time in part.label_times]
+        times = [time for part in self.partitions.values() for time in _label_times(part)]
+        last = [part.all_labels[-1].time for part in self.partitions.values() if part.all_labels]
+        times += map(min, combinations(last, 2))
         for part in self.partitions.values() if times else ():
             part.label_clock, part.idle = max(part.label_clock, *times), True
         self._fall_due(*self.partitions.values())
@@ -94,10 +102,10 @@ class ReferenceJoin:
         if record.x is not None:
             self.story.append(("scored", record.x))
             part.event_times.append(record.time)
-            part.label_clock = max([part.label_clock, *part.label_times])
+            part.label_clock = max([part.label_clock, *_label_times(part)])
             part.idle = False
         if record.label is not None:
-            part.label_times.append(record.time)
+            part.all_labels.append(record)
             self._label(part, record)
         elif record.x is not None:
             self._event(part, record)

@@ -57,6 +57,8 @@ class Simulation:
         end = self.kafka.clock.now + seconds
         while self.kafka.clock.now < end:
             self.step()
+            if seconds > 100:  # in longer strides, which no timeout notices
+                self.kafka.tick(2)
 
     def until(self, condition, seconds=300):
         end = self.kafka.clock.now + seconds

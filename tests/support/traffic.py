@@ -51,11 +51,7 @@ class Feed:
         end = self.count + 2 * WAIT
         if self._late:
             self._send_labels(self.count)
-            for at in range(self.count + LABEL_DELAY, end, GRACE // 4):
-                labels = [
-                    {"id": f"nobody-{at}-{n}", "y": "yes", "at": EPOCH + at} for n in range(9)
-                ]
-                self.send(labels, topic=1)
+            self.send([(b"any", json.dumps({"labels_complete_until": EPOCH + end}).encode())], 1)
         return EPOCH + end
 
     def event(self, number):

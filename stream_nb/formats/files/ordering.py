@@ -29,8 +29,9 @@ def by_time(batches: Iterable[FileRows], deserializer: Deserializer) -> Iterator
     """
 
     def keys(batch: FileRows) -> Ints:
-        events = deserializer.deserialize(batch.records()).events
-        found = np.full(len(batch.values), NO_TIME)
+        read = deserializer.deserialize(batch.records())
+        events, found = read.events, np.full(len(batch.values), NO_TIME)
+        found[list(read.statements)] = [2 * time + 1 for time in read.statements.values()]
         is_label = ~events.has_features | (batch.files[0] > 0)
         found[events.positions] = 2 * events.times + is_label
         return found

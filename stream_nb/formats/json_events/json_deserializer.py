@@ -2,21 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 import msgspec
 import numpy as np
 
 from stream_nb.columns import values as rule
-from stream_nb.columns.batch import MAX_ID_LENGTH, NO_TIME, Batch, Events, Fields, Rejection, key_id
+from stream_nb.columns.batch import (
+    COMPLETE_UNTIL,
+    MAX_ID_LENGTH,
+    NO_TIME,
+    Batch,
+    Events,
+    Fields,
+    Rejection,
+    key_id,
+)
 from stream_nb.columns.rows import MISSING, Examples, Ints, Mask, Rows, Schema
 from stream_nb.columns.times import to_milliseconds
 from stream_nb.formats.deserializer import Records
 from stream_nb.formats.json_events.event_struct import EventStruct
-from stream_nb.formats.json_events.lenient import LenientReader
+from stream_nb.formats.json_events.lenient import LenientReader, parse
 from stream_nb.formats.json_events.limits import Fault, Faults, screen
 from stream_nb.formats.json_events.unpack import Unpacker
 
+_STATEMENT = COMPLETE_UNTIL.encode()
 _SCHEMA_REGISTRY = Fault(
     "schema_registry", "the event has Schema Registry framing; only plain JSON is read"
 )
@@ -33,12 +44,11 @@ class JsonDeserializer:
         self._strict = msgspec.json.Decoder(self._layout.struct, strict=False)
         self._lenient = LenientReader(fields, self._layout.flat)
         self._unpacker = Unpacker(self._layout.leaves)
-        self._empty = self._layout.struct()
 
     def may_have_labels(self, values: Sequence[bytes | None]) -> list[bool]:
         """Most records cannot, since the label's name is not in them, plainly or escaped."""
         name = self._fields.label.rpartition(".")[2].encode() + b'"'
-        return [value is not None and (name in value or b"\\" in value) for value in values]
+        return [v is not None and (name in v or b"\\" in v or _STATEMENT in v) for v in values]
 
     def deserialize(self, records: Records) -> Batch:
         """Every record keeps its row, a faulty one as blanks, until the last step drops it."""
@@ -55,9 +65,16 @@ class JsonDeserializer:
         keep[list(faults)] = False
         for at in tombstones:
             del faults[at]
+        statements = _statements(values, faults)
         rejections = [Rejection(at, *fault) for at, fault in sorted(faults.items())]
+        labels = {
+            at: ids[at]
+            for at, reason, _ in rejections
+            if ids[at] is not None and (reason == "bad_label" or examples.labels[at] != MISSING)
+        }
+        columns = records.keys, records.partitions, records.timestamps
         events = events.where(keep)
-        return Batch(len(keep), events, rejections, tombstones, records.keys, records.partitions)
+        return Batch(len(keep), events, rejections, tombstones, *columns, statements, labels)
 
     def labels_as_given(self, values: Sequence[bytes]) -> list[Any]:
         """The label field alone, neither trimmed nor limited."""
@@ -76,12 +93,10 @@ class JsonDeserializer:
                 structs.extend(decoding)  # keeps what came before a failure, and resumes after it
             except msgspec.DecodeError:
                 value = values[len(structs)]
-                read = _SCHEMA_REGISTRY if _is_framed(value) else self._lenient.read(value)
-                if isinstance(read, Fault):
-                    faults[len(structs)] = read
-                    structs.append(self._empty)
-                else:
-                    structs.append(self._layout.struct(**read))
+                read, problem = self._lenient.read(value)
+                if problem:
+                    faults[len(structs)] = _SCHEMA_REGISTRY if _is_framed(value) else problem
+                structs.append(self._layout.struct(**read))
         return structs
 
     def _rows(self, structs: list[Any], faults: Faults) -> Examples:
@@ -130,6 +145,20 @@ class JsonDeserializer:
         times = np.fromiter(records.timestamps, np.int64, len(records))
         times[times < 0] = NO_TIME
         return times
+
+
+def _statements(values: Sequence[bytes], faults: Faults) -> dict[int, int]:
+    """They have neither features nor a label, so they are looked for among those faults."""
+    found = {}
+    for at, fault in list(faults.items()):
+        if fault.reason == "no_features" and _STATEMENT in values[at]:
+            with suppress(KeyError, ValueError):
+                [time] = to_milliseconds([str(parse(values[at])[COMPLETE_UNTIL])]).tolist()
+                faults[at] = Fault("bad_time", f"{COMPLETE_UNTIL} is not a time")
+                if time != NO_TIME:
+                    found[at] = time
+                    del faults[at]
+    return found
 
 
 def _without_tombstones(values: Sequence[bytes | None]) -> tuple[Sequence[bytes], list[int]]:

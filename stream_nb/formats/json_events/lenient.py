@@ -53,21 +53,22 @@ class LenientReader:
         roles |= {path: (_READ[kind], "bad_feature") for path, kind in fields.features.items()}
         self._fields = [(path, name, *roles[path]) for path, name in attributes.items()]
 
-    def read(self, value: bytes) -> dict[str, Any] | Fault:
+    def read(self, value: bytes) -> tuple[dict[str, Any], Fault | None]:
+        """The fields that could be read, and the first fault."""
         try:
             event = parse(value)
         except ValueError as error:
-            return Fault("invalid_json", f"the event is not JSON: {error}")
+            return {}, Fault("invalid_json", f"the event is not JSON: {error}")
         if not isinstance(event, dict):
-            return Fault("not_an_object", "the event is JSON, but not an object")
-        found = {}
+            return {}, Fault("not_an_object", "the event is JSON, but not an object")
+        found, fault = {}, None
         for path, name, read, reason in self._fields:
             given = _find(event, path) if "." in path else event.get(path)
             try:
                 found[name] = None if given is None else read(given)
             except ValueError as error:
-                return Fault(reason, f"{path} {error}")
-        return found
+                fault = fault or Fault(reason, f"{path} {error}")
+        return found, fault
 
 
 def _find(event: dict[str, Any], path: str) -> Any:

@@ -11,10 +11,10 @@ from stream_nb.columns.packing import pack_rows, unpack_rows
 from stream_nb.columns.rows import MISSING, Ints, Rows, Schema, recode
 from stream_nb.config.labels_config import LabelsConfig
 from stream_nb.labels.due import LABEL_OUTCOMES, DueExamples
-from stream_nb.labels.join.join_records import gather, screen
+from stream_nb.labels.join.join_records import gather, screen, without_id
 from stream_nb.labels.join.partition import JoinPartition, Step
 from stream_nb.labels.join.row_store import RowStore
-from stream_nb.labels.join.rules import Rules
+from stream_nb.labels.join.rules import NO_ID, Rules
 from stream_nb.labels.join.waiting_format import RowSchema
 from stream_nb.labels.join.waiting_store import Codebook, WaitingStore
 from stream_nb.labels.watermark.watermark import FOREVER, NEVER, Watermark, newest_label
@@ -36,8 +36,10 @@ class LabelJoin:
         self._keyed, self._schema = fields.id is None, Schema(fields.features)
         self._classes: Codebook[str] = Codebook()
         self._schemas: Codebook[RowSchema] = Codebook()
-        default = MISSING if config.default is None else self._classes.code(config.default)
-        self._rules = Rules(config.wait_ms, config.grace_ms, config.min_gap_ms, default)
+        codes = map(self._classes.code, [config.default, ""]) if config.default else [MISSING] * 2
+        default, unknown = codes
+        spans = config.wait_ms, config.grace_ms, config.min_gap_ms
+        self._rules = Rules(*spans, default, unknown, void_until=NEVER)
         self._steps: list[tuple[JoinPartition, Step]] = []  # from `due`, for `keep`
         self.partitions = Partitioned(self._new_partition)
         RowStore(config.directory).close()  # an unusable folder fails now, not at the first event
@@ -48,14 +50,14 @@ class LabelJoin:
 
     @property
     def classes(self) -> list[str]:
-        return self._classes.items
+        return list(filter(None, self._classes.items))
 
     @property
     def busy(self) -> bool:
         return any(part.untidy or part.has_due() for part in self.partitions)
 
     def screen(self, batch: Batch) -> Batch:
-        return screen(batch, self._keyed, self._clock.time())
+        return screen(batch, self._keyed, self._now())
 
     def due(self, batch: Batch) -> DueExamples:
         """Join as many of the records as one call has time for, once none are due before them."""
@@ -94,6 +96,9 @@ class LabelJoin:
     def close(self) -> None:
         self.partitions.keep_only([])
 
+    def _now(self) -> int:
+        return int(self._clock.time() * 1000)
+
     def _drain(self, parts: list[JoinPartition], tally: Ints) -> None:
         """Partitions are merged by rank, or the last one's mix of classes would weigh the most."""
         heads, sorted_to = zip(*(part.upcoming(WORK) for part in parts), strict=True)
@@ -107,13 +112,19 @@ class LabelJoin:
         """Return how many records were reached."""
         examples = batch.events.examples
         labels = recode(examples.labels, list(map(self._classes.code, examples.names)))
-        records = gather(batch, labels, self._keyed)
+        records = gather(batch, labels, self._keyed, self._rules.unknown, self._now())
         shares = [(self.partitions[n], share) for n, share in records.by_partition(batch)]
         work = np.zeros(len(batch), np.int64)
         for part, share in shares:
-            work[share.positions] = part.weigh(share)
+            np.add.at(work, share.positions, part.weigh(share))
         stop = int(np.searchsorted(np.cumsum(work), WORK, side="right"))
+        stop = min([stop, *batch.statements])  # so that it counts from the next record on
         self._steps = [(part, part.take(share, stop, tally)) for part, share in shares]
+        if stop in batch.statements:
+            number = batch.partitions[stop] if batch.partitions else 0
+            self.partitions[number].watermark.complete_until(batch.statements[stop])
+        if self._keyed:
+            tally[NO_ID] += np.count_nonzero(without_id(batch) & (batch.events.positions <= stop))
         return min(stop + 1, len(batch))
 
     def _examples(self, records: int, scored: int, tally: Ints) -> DueExamples:
@@ -132,7 +143,7 @@ class LabelJoin:
         order = np.lexsort((_joined(step.ranks for step in steps), after))
         labels = _joined(step.labels for step in steps)[order].astype(np.int32)
         outcomes = +Counter(dict(zip(LABEL_OUTCOMES, tally.tolist(), strict=True)))
-        names = list(self.classes)
+        names = list(self._classes.items)
         return DueExamples(records, after[order], sources[order], labels, names, earlier, outcomes)
 
     def _unpack(self, packed: list[bytes], stored: RowSchema) -> tuple[Rows, Predictions]:
@@ -141,8 +152,8 @@ class LabelJoin:
         return rows, Predictions(list(stored.classes), served[:, :-1], predicted)
 
     def _new_partition(self) -> JoinPartition:
-        span = self._rules.wait + self._rules.grace
-        watermark = Watermark(span, unread=NEVER if self._changelog else FOREVER)
+        unread = NEVER if self._changelog else FOREVER
+        watermark = Watermark(self._rules.wait, self._rules.grace, unread, self._now)
         store = WaitingStore(
             self._directory, watermark, self._classes, self._schemas, self._changelog
         )

@@ -45,35 +45,60 @@ class JoinRecords(NamedTuple):
 NO_RECORDS = JoinRecords(*[np.arange(0)] * len(JoinRecords._fields))
 
 
-def screen(batch: Batch, keyed: bool, now: float) -> Batch:
+def screen(batch: Batch, keyed: bool, now: int) -> Batch:
     """Reject what cannot be joined. `keyed` says that the record's key is the id."""
     detail = "the event has no time, which labels.wait needs; set events.time"
     batch = batch.reject(batch.events.times == NO_TIME, "bad_time", detail)
-    future = batch.events.times > now * 1000 + MAX_FUTURE_MS
-    batch = batch.reject(future, "bad_time", "the time is over an hour in the future")
+    latest, detail = now + MAX_FUTURE_MS, "the time is over an hour in the future"
+    batch = batch.reject(batch.events.times > latest, "bad_time", detail)
+    if future := {at for at, time in batch.statements.items() if time > latest}:
+        batch = batch.reject_statements(future, "bad_time", detail)
     if keyed:
         detail = "the label has no id; give its record a key, or set events.id"
         batch = batch.reject(~batch.events.has_features & _keyless(batch), "bad_id", detail)
     return batch
 
 
-def gather(batch: Batch, labels: Codes, keyed: bool) -> JoinRecords:
-    events, given = batch.events, batch.keys
-    ids = keys = hash_ids(events.ids)
+def gather(batch: Batch, labels: Codes, keyed: bool, unknown: int, now: int) -> JoinRecords:
+    """`unknown` is the class that stands for a label that cannot be used, or MISSING.
+
+    Release 0.1.0 stored keys as it did ids, so that different keys could be alike. A tombstone
+    therefore also erases what is stored in that form, and a label makes its class unknown.
+    """
+    events, given, hashed = batch.events, batch.keys, hash_keys if keyed else hash_ids
+    ids = keys = hashed(events.ids)
     if given and not keyed and not _are_the_ids(given, events.ids):
         own = map(given.__getitem__, events.positions.tolist())
-        keys = np.where(_keyless(batch), ids, hash_ids([key_id(key or b"") for key in own]))
+        keys = np.where(_keyless(batch), ids, hash_keys([key_id(key or b"") for key in own]))
     rows = np.where(events.has_features, np.cumsum(events.has_features) - 1, MISSING)
     records = JoinRecords(events.positions, ids, keys, events.times, labels.astype(np.int64), rows)
-    if given and keyed:  # no label can name an event without a key, so it does not wait
-        records = records.take(~_keyless(batch) | (labels != MISSING))
-    erased = {at: key_id(key) for at in batch.tombstones if given and (key := given[at])}
-    if not erased:
-        return records
-    ids, nothing = hash_ids(erased.values()), np.full(len(erased), MISSING)
-    erasures = JoinRecords(np.array(list(erased)), ids, ids, nothing, nothing, nothing)
-    records = JoinRecords(*map(np.concatenate, zip(records, erasures, strict=True)))
-    return records.take(np.argsort(records.positions))
+    parts = [records.take(~without_id(batch)) if keyed else records]
+    if erased := {at: key_id(key) for at in batch.tombstones if given and (key := given[at])}:
+        exact = _unscored(list(erased), hash_keys(erased.values()), MISSING, MISSING)
+        spelled = _unscored(list(erased), hash_ids(erased.values()), MISSING, MISSING)
+        parts += [exact, spelled.take(spelled.ids != exact.ids)]
+    if unknown != MISSING and (rejected := batch.rejected_labels):
+        parts.append(_unscored(list(rejected), hashed(rejected.values()), now, unknown))
+    if unknown != MISSING and keyed and (labelled := labels != MISSING).any():
+        spelled = _unscored(
+            events.positions[labelled], hash_ids(events.where(labelled).ids), now, unknown
+        )
+        parts.append(spelled.take(spelled.ids != ids[labelled]))
+    if len(parts) == 1:
+        return parts[0]
+    records = JoinRecords(*map(np.concatenate, zip(*parts, strict=True)))
+    return records.take(np.argsort(records.positions, kind="stable"))
+
+
+def without_id(batch: Batch) -> Mask:
+    """Where the key is the id: the events that no label could name, and which bring none."""
+    unlabelled: Mask = batch.events.examples.labels == MISSING
+    return _keyless(batch) & unlabelled & bool(batch.keys)
+
+
+def _unscored(positions: Sequence[int] | Ints, ids: Ints, time: int, label: int) -> JoinRecords:
+    times, labels, rows = (np.full(len(ids), value) for value in (time, label, MISSING))
+    return JoinRecords(np.array(positions, np.int64), ids, ids, times, labels, rows)
 
 
 def _are_the_ids(keys: Sequence[Any], ids: list[EventId]) -> bool:
@@ -88,10 +113,14 @@ def _keyless(batch: Batch) -> Mask:
 
 
 def hash_ids(ids: Iterable[EventId]) -> Ints:
-    """64 bits for each id, whatever its JSON type. They are stored, so they can never change."""
+    """An id is the same whatever its JSON type and outer spaces."""
     texts = list(map(str.strip, map(str, ids)))
-    if ".0" in "".join(texts):
-        texts = list(map(spell, texts))
+    return hash_keys(map(spell, texts) if ".0" in "".join(texts) else texts)
+
+
+def hash_keys(keys: Iterable[EventId]) -> Ints:
+    """64 bits for each exact text. They are stored, so they can never change."""
+    texts = list(map(str, keys))
     characters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
     hashes = np.fromiter(map(len, texts), np.uint64, len(texts))
     _hash(characters, hashes)

@@ -12,7 +12,7 @@ from stream_nb.labels.join.join_records import NO_RECORDS, JoinRecords, rank
 from stream_nb.labels.join.rules import END, GONE, WAITING, Changes, RuleResults, Rules
 from stream_nb.labels.join.waiting_format import CHUNK_ENTRIES
 from stream_nb.labels.join.waiting_store import WaitingStore
-from stream_nb.labels.watermark.watermark import NEVER, StreamTimes
+from stream_nb.labels.watermark.watermark import FOREVER, NEVER, StreamTimes
 
 
 class Step(NamedTuple):
@@ -103,6 +103,11 @@ class JoinPartition:
             self.untidy = self.store.forget(due_until - self._rules.min_gap)
             self._tidied = NEVER if self.untidy else due_until
 
+    def oldest_waiting(self) -> int:
+        index = self.store.index
+        blocks = index.waiting_until(FOREVER - 1)
+        return min((int(index.times[slots].min()) for slots in blocks), default=FOREVER)
+
     def changes(self) -> dict[bytes, bytes | None]:
         return self.store.changes()
 
@@ -122,8 +127,9 @@ class JoinPartition:
         self.store.row_store.close()
 
     def _look(self, records: JoinRecords) -> None:
-        is_label, is_event = records.labels != MISSING, records.rows != MISSING
-        self._preview = self.watermark.preview(records.times, is_label, is_event)
+        is_label = (records.labels != MISSING) & (records.labels != self._rules.unknown)
+        is_event = records.rows != MISSING
+        self._preview = self.watermark.preview(records.times, records.ids, is_label, is_event)
 
     def _waiting_until(self, cutoff: int) -> bool:
         return next(self.store.index.waiting_until(cutoff), None) is not None
@@ -141,8 +147,9 @@ class JoinPartition:
         entries, start = index.entries(room=3 * n), index.size
         log = np.empty((2 * reached + len(due) + 4 * n, len(Changes._fields)), np.int64)
         report = RuleResults(np.full(n, END), log, tally, np.array([start, 0]))
+        rules = self._rules._replace(void_until=self.watermark.times.void_until)
         kernel.apply_rules(
-            entries, self._rules, records, due_times, np.column_stack([after, due]), report
+            entries, rules, records, due_times, np.column_stack([after, due]), report
         )
         placed, (size, count) = report.placed, report.counts.tolist()
         changes = Changes(*log[:count].T)

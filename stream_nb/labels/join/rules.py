@@ -28,8 +28,8 @@ DONE = 3  # no longer waiting, but it still counts for min_gap
 KEY = 4  # the record key of the entry before it, where that is not its id
 LABEL = 6  # plus twice its class's code
 
-MATCHED, UNMATCHED, LATE, REPEATED, EARLY, DEFAULTED, EXPIRED, ERASED, THINNED, TOO_OLD = range(
-    len(LABEL_OUTCOMES)
+MATCHED, UNMATCHED, LATE, REPEATED, EARLY, DEFAULTED, EXPIRED, ERASED, THINNED, TOO_OLD, NO_ID = (
+    range(len(LABEL_OUTCOMES))
 )
 
 
@@ -46,6 +46,8 @@ class Rules(NamedTuple):
     grace: int
     min_gap: int
     default: int  # a class's code, or MISSING
+    unknown: int  # with a default: the code of a label that was rejected, dated when it came
+    void_until: int  # labels for predictions up to here may have gone to other partitions
 
 
 class Changes(NamedTuple):
@@ -84,7 +86,9 @@ def apply_rules(
         if at == len(out.placed):
             break
         who, when, label = records.ids[at], records.times[at], records.labels[at]
-        if label != MISSING:
+        if label != MISSING and label == rules.unknown:
+            state = LABEL + 2 * label
+        elif label != MISSING:
             state = _take_label(index, rules, records, at, due_times[at], out)
         elif records.rows[at] != MISSING:
             state, label = _take_event(index, rules, who, when, due_times[at], out)
@@ -100,9 +104,12 @@ def apply_rules(
 @step
 def _fall_due(index: Entries, rules: Rules, slot: int, at: int, out: RuleResults) -> None:
     label = _label_for(index, rules, index.ids[slot], index.times[slot])
-    if label == MISSING:
+    if index.times[slot] <= rules.void_until:  # the matched ones alone would be a biased sample
+        label = MISSING
+    elif label == MISSING and not _was_rejected(index, rules, index.ids[slot], index.times[slot]):
         label = rules.default
-        out.tally[EXPIRED if label == MISSING else DEFAULTED] += 1
+        out.tally[DEFAULTED] += label != MISSING
+    out.tally[EXPIRED] += label == MISSING
     _finish(index, slot, label, at, out)
 
 
@@ -178,12 +185,24 @@ def _label_for(index: Entries, rules: Rules, who: int, when: int) -> int:
     slot = index.heads[(who + 1) & (len(index.heads) - 1)]
     while slot != END and index.times[slot] >= when:
         state = index.states[slot]
-        if index.ids[slot] == who and state >= LABEL and index.times[slot] <= when + rules.wait:
+        usable = state >= LABEL and state != LABEL + 2 * rules.unknown
+        if index.ids[slot] == who and usable and index.times[slot] <= when + rules.wait:
             label = (state - LABEL) // 2
             if rules.default != MISSING:
                 break
         slot = index.links[slot]
     return label
+
+
+@step
+def _was_rejected(index: Entries, rules: Rules, who: int, when: int) -> bool:
+    """Whether a label that could not be used has come for this id since that time."""
+    slot = index.heads[(who + 1) & (len(index.heads) - 1)]
+    while slot != END and index.times[slot] >= when and rules.unknown != MISSING:
+        if index.ids[slot] == who and index.states[slot] == LABEL + 2 * rules.unknown:
+            return True
+        slot = index.links[slot]
+    return False
 
 
 @step

@@ -12,7 +12,7 @@ from stream_nb.labels.join.index import JoinIndex
 from stream_nb.labels.join.row_store import Chunk, RowStore
 from stream_nb.labels.join.rules import BLOCK, DONE, GONE, LABEL
 from stream_nb.labels.join.waiting_format import ChunkValue, DoneValue, RowSchema, TimesValue
-from stream_nb.labels.watermark.watermark import Watermark
+from stream_nb.labels.watermark.watermark import StreamTimes, Watermark
 
 _FORGOTTEN_AT_ONCE = 1_024  # chunks
 
@@ -142,6 +142,8 @@ class WaitingStore:
                     self.index.overwrite(block * BLOCK, done, 1)
                 case [block], None:
                     self.index.overwrite(block * BLOCK, np.zeros(BLOCK, np.int16), 1)
+                case [], None:
+                    self.watermark.times = self._logged = StreamTimes()
                 case [], TimesValue(times):
                     self.watermark.times = self._logged = times
         self._restore_chunks(run)

@@ -1,54 +1,48 @@
-"""When a partition has read every label that was sent before a given one."""
+"""Whether all records that were in Kafka at some moment have been read."""
 
 import math
+from collections.abc import Callable
 
 from stream_nb.clock import Clock
 from stream_nb.kafka.consuming import reached
-from stream_nb.kafka.protocols import Admin, Offsets
+from stream_nb.kafka.protocols import Offsets
 
-# After an outage its labels come in one delivery, in any order and later than `grace`.
-_SETTLE_SECONDS = 3.0  # without a straggler, then that delivery counts as whole
-_LONGEST_SECONDS = 60.0
-_STILL_SECONDS = 1.0  # without input, then a last round tells the join that no event is unread
+_STILL_SECONDS = 1.0
 
 
 class LagCheck:
-    """Works in rounds: take the newest label time, then the end offsets, then read up to those."""
+    """A round looks up where the partitions end, and finishes once they are read that far."""
 
-    def __init__(self, admin: Admin, grace: int, clock: Clock) -> None:
-        self._admin, self.grace, self._clock = admin, grace, clock
-        self._settle = min(_SETTLE_SECONDS, grace / 1000)
-
-    def reset(self) -> None:
-        self._time: int | None = None  # of the present round, or else of the last
-        self._began = self._quiet_from = 0.0
-        self._settling = False
+    def __init__(self, end_offsets: Callable[[Offsets], Offsets], clock: Clock) -> None:
+        self._end_offsets, self._now = end_offsets, clock.monotonic
         self._positions: Offsets = {}
-        self._still_from = math.inf
-        self._ends: dict[int, Offsets] = {}  # of the partitions that have not finished the round
+        self._still_at = self._look_up_at = math.inf
+        self._ends: Offsets | None = None
 
-    def straggler(self) -> None:
-        """A label came that is more than `grace` older than the newest."""
-        self._quiet_from = self._clock.monotonic() + self._settle
+    @property
+    def running(self) -> bool:
+        return self._look_up_at < math.inf
 
-    def step(self, label_time: int, event_time: int, positions: Offsets) -> dict[int, int]:
-        """Return the partitions that have just finished a round, with its label time."""
-        now = self._clock.monotonic()
+    def start(self, after_seconds: float) -> None:
+        self._look_up_at, self._ends = self._now() + after_seconds, None
+
+    def cancel(self) -> None:
+        self._look_up_at = math.inf
+
+    def finished(self, positions: Offsets) -> bool:
+        if self._now() < self._look_up_at:
+            return False
+        if self._ends is None:
+            self._ends = self._end_offsets(positions)
+        if reached(positions, self._ends):
+            self.cancel()
+        return not self.running
+
+    def came_to_rest(self, positions: Offsets) -> bool:
+        """True once, when no input has come for a second."""
         if positions != self._positions:
-            self._positions, self._still_from = positions, now + _STILL_SECONDS
-        wanted = self._time is None or label_time > self._time or now > self._still_from
-        if wanted and not (self._settling or self._ends):
-            if now > self._still_from:
-                self._still_from = math.inf
-            newest = max(label_time, event_time)
-            if self._time is None or newest - self._time > self.grace:
-                self.straggler()
-            self._time, self._began, self._settling = label_time, now, True
-        if self._settling and now >= min(self._quiet_from, self._began + _LONGEST_SECONDS):
-            self._settling = False
-            for partition, end in self._admin.end_offsets(positions).items():
-                self._ends.setdefault(partition.number, {})[partition] = end
-        done = [number for number, ends in self._ends.items() if reached(positions, ends)]
-        for number in done:
-            del self._ends[number]
-        return {} if self._time is None else dict.fromkeys(done, self._time)
+            self._positions, self._still_at = positions, self._now() + _STILL_SECONDS
+        elif self._now() > self._still_at:
+            self._still_at = math.inf
+            return True
+        return False

@@ -22,7 +22,7 @@ class _Backlog:
 
     def __init__(self, offsets: Ints, times: Ints, grace: int | None) -> None:
         """With `grace`, a label no further than that behind those before it counts as in order."""
-        self._offsets, self.newest = offsets, int(times.max())
+        self._offsets = offsets
         late = np.ones(len(times), np.bool_)
         if grace is not None:
             late = times < np.maximum.accumulate(times) - grace
@@ -52,23 +52,22 @@ class Lookahead:
         found: dict[Partition, list[Ints]] = defaultdict(list)
         for messages, batch in backlog:
             labels = batch.events.where(batch.events.examples.labels != MISSING)
-            pairs = defaultdict(list)
-            places = messages.take(labels.positions.tolist()).places()
-            for (partition, offset), time in zip(places, labels.times.tolist(), strict=True):
-                pairs[partition].append((offset, time))
+            dated = dict(zip(labels.positions.tolist(), labels.times.tolist(), strict=True))
+            dated |= {at: time + (grace or 0) for at, time in batch.statements.items()}
+            pairs, positions = defaultdict(list), sorted(dated)
+            places = messages.take(positions).places()
+            for (partition, offset), at in zip(places, positions, strict=True):
+                pairs[partition].append((offset, dated[at]))
             for partition, listed in pairs.items():
                 found[partition].append(np.array(listed))
         self._backlogs = {}
         for partition, parts in found.items():
             offsets, times = np.concatenate(parts).T.copy()
             self._backlogs[partition] = _Backlog(offsets, times, grace if len(found) == 1 else None)
-        self.newest = max((backlog.newest for backlog in self._backlogs.values()), default=None)
 
     def limits(self, before: Offsets, after: Offsets) -> dict[int, int]:
-        """How far each partition's watermark may run in the batch between these positions."""
-        if self.newest is None:
-            return {}
-        limits = {partition.number: self.newest for partition in before}
+        """The oldest unread label of each partition, for the batch between these positions."""
+        limits = {partition.number: FOREVER for partition in before}
         for partition, backlog in self._backlogs.items():
             oldest = backlog.oldest(before[partition], after[partition])
             limits[partition.number] = min(limits[partition.number], oldest)

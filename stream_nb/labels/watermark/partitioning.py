@@ -7,30 +7,17 @@ partition we keep the facts that held for all its recent events, and for all its
 import zlib
 from collections.abc import Collection, Iterable
 
-import msgspec
 import numpy as np
 from confluent_kafka import murmur2
 
 from stream_nb.columns.batch import Batch, EventId, key_id
 from stream_nb.columns.rows import Mask
 from stream_nb.columns.values import spell
+from stream_nb.labels.watermark.reports import Facts, LabelReport
 
 _PARTITIONERS = {"murmur2": "Java's partitioner", "crc32": "librdkafka's default partitioner"}
 _RECOVERY = 32  # records in a row for which a broken fact must hold again
 _FEW = 16  # so few may fit a partitioner by chance
-
-Facts = frozenset[str]
-
-
-class LabelReport(msgspec.Struct, frozen=True):
-    """What the owner of a partition tells the other replicas, through the model log."""
-
-    label_time: int | None = None  # the newest
-    event_keying: Facts | None = None
-    label_keying: Facts | None = None
-
-
-Reports = dict[int, LabelReport]  # by partition
 
 
 class _Streaks:

@@ -1,32 +1,58 @@
 """Applies what the service knows of Kafka to the watermarks of its partitions."""
 
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
+from msgspec.structs import replace
+
+from stream_nb.clock import Clock
 from stream_nb.columns.batch import Batch
 from stream_nb.kafka.protocols import Messages, Offsets
+from stream_nb.labels.watermark.delivery import Delivery
 from stream_nb.labels.watermark.lag import LagCheck
 from stream_nb.labels.watermark.lookahead import Lookahead
-from stream_nb.labels.watermark.partitioning import KeyCheck, LabelReport, Reports, mismatch
-from stream_nb.labels.watermark.watermark import NEVER, Watermark, newest_event, newest_label
+from stream_nb.labels.watermark.partitioning import KeyCheck, mismatch
+from stream_nb.labels.watermark.reports import LabelReport, Reports
+from stream_nb.labels.watermark.watermark import (
+    NEVER,
+    Watermark,
+    newest_among,
+    newest_event,
+    newest_label,
+)
 
 log = logging.getLogger(__name__)
+
+_ROUND_SECONDS = 0.25  # between two rounds of the lag check
+_PAUSE_SECONDS = 3.0  # before trusting a leap, so that disorder has time to show
+_METADATA_MS = 600_000  # how long a producer may go on with the old partition count
 
 
 class WatermarkTracker:
     """Lasts for one assignment. `reports` are the latest for all partitions, whoever owns them."""
 
     def __init__(
-        self, watermarks: dict[int, Watermark], reports: Reports, width: int, lag_check: LagCheck
+        self,
+        watermarks: dict[int, Watermark],
+        reports: Reports,
+        width: int,
+        grace: int,
+        delivery: Delivery,
+        lag_check: LagCheck,
+        clock: Clock,
     ) -> None:
-        self._watermarks, self._width = watermarks, width
-        self._lag_check, self._grace = lag_check, lag_check.grace
+        self._watermarks, self._width, self._grace = watermarks, width, grace
+        self._delivery, self._lag_check, self._clock = delivery, lag_check, clock
         self._event_keys = KeyCheck(width, {n: r.event_keying for n, r in reports.items()}, 64)
         self._label_keys = KeyCheck(width, {n: r.label_keying for n, r in reports.items()}, 1_024)
-        self._newest = self._applied = NEVER  # label times: in any replica, and in our watermarks
-        self._lookahead: Lookahead | None
-        self._hold_all()
+        self._newest = self._stated = self._applied = NEVER  # over all replicas
+        self._round = NEVER, NEVER, 0.0  # those two, and the time, when the last round began
+        self._read_until = self._backlog_until = NEVER
+        self._lookahead: Lookahead | None = None
         self.misaligned = False
+        for watermark in watermarks.values():
+            watermark.times = replace(watermark.times, width=watermark.times.width or width)
+        self._hear(reports)
 
     @property
     def label_lag(self) -> float | None:
@@ -35,52 +61,87 @@ class WatermarkTracker:
         return None if NEVER in (events, self._newest) else max(0, events - self._newest) / 1000
 
     def look_ahead(self, backlog: Iterable[tuple[Messages, Batch]]) -> None:
-        checked = ((messages, self._check_keys(batch)) for messages, batch in backlog)
-        self._lookahead = Lookahead(checked, self._grace if self._width == 1 else None)
+        """Reading the backlog in advance is as good as a round of the lag check."""
+        if self._resized():
+            return
+        began, statements = self._clock.time(), [NEVER]
+
+        def observed() -> Iterator[tuple[Messages, Batch]]:
+            for messages, batch in backlog:
+                self.observe(batch)
+                statements.extend(
+                    min(t, int(began * 1000)) + self._grace for t in batch.statements.values()
+                )
+                yield messages, batch
+
+        self._lookahead = Lookahead(observed(), self._grace if self._width == 1 else None)
+        newest, stated = self._delivery.newest, max(statements)
+        self._delivery.trust_backlog(max(newest_event(self._watermarks.values()), self._newest))
+        self._backlog_until = self._delivery.complete_until(newest, stated, began)
+
+    def observe(self, batch: Batch) -> None:
+        self._event_keys.observe(batch, batch.events.has_features)
+        self._label_keys.observe(batch, ~batch.events.has_features)
+        self._delivery.observe(batch)
 
     def before_batch(self, before: Offsets, after: Offsets, reports: Reports) -> None:
         """Say how far each watermark may run in the batch between these positions."""
-        known = (reports | self.own_reports()).values()
-        self._newest = max((r.label_time for r in known if r.label_time is not None), default=NEVER)
-        caught_up = {}
-        if not self._aligned(known):
-            self._hold_all()
-        elif self._newest != NEVER:
-            events = newest_event(self._watermarks.values())
-            caught_up = self._lag_check.step(self._newest, events, before)
-        self._read_until |= caught_up
+        caught_up = self._aligned(self._hear(reports)) and self._check_lag(before)
         limits = self._lookahead.limits(before, after) if self._lookahead else {}
         for number, watermark in self._watermarks.items():
-            watermark.unread = max(self._read_until[number], limits.get(number, NEVER))
-            if number in caught_up or self._newest != self._applied:
-                watermark.advance(self._newest, idle=number in caught_up)
+            in_backlog = min(self._backlog_until, limits.get(number, NEVER))
+            watermark.unread = max(self._read_until, in_backlog)
+            if caught_up or self._newest != self._applied:
+                watermark.advance(self._newest, idle=caught_up)
         self._applied = self._newest
 
-    def observe(self, batch: Batch) -> None:
-        times = self._check_keys(batch).events.times[~batch.events.has_features]
-        if len(times) and times.min() < max(times.max(), self._newest) - self._grace:
-            self._lag_check.straggler()
-
     def own_reports(self) -> Reports:
-        newest = newest_label(self._watermarks.values())
-        time = None if newest == NEVER else newest
+        newest = max(newest_label(self._watermarks.values()), self._newest)
+        delivery = self._delivery
         return {
             number: LabelReport(
-                time, self._event_keys.facts(number), self._label_keys.facts(number)
+                None if newest == NEVER else newest,
+                self._event_keys.facts(number),
+                self._label_keys.facts(number),
+                watermark.times.last_label,
+                watermark.times.stated,
+                delivery.gapless_until,
+                delivery.disordered_at,
+                delivery.overdue_at,
             )
-            for number in self._watermarks
+            for number, watermark in self._watermarks.items()
         }
 
-    def _hold_all(self) -> None:
-        """Until each partition has been read to its end."""
-        self._lag_check.reset()
-        self._lookahead = None
-        self._read_until = dict.fromkeys(self._watermarks, NEVER)
+    def _hear(self, reports: Reports) -> Collection[LabelReport]:
+        known = (reports | self.own_reports()).values()
+        newest = (NEVER if each.label_time is None else each.label_time for each in known)
+        self._newest = newest_among(newest, (each.last_label for each in known))
+        self._stated = max((each.stated for each in known), default=NEVER)
+        self._delivery.hear(known)
+        return known
 
-    def _check_keys(self, batch: Batch) -> Batch:
-        self._event_keys.observe(batch, batch.events.has_features)
-        self._label_keys.observe(batch, ~batch.events.has_features)
-        return batch
+    def _check_lag(self, positions: Offsets) -> bool:
+        """Whether a round has just finished. One at rest says that no event is unread."""
+        check, now = self._lag_check, self._clock.time()
+        may_start = not check.running and now >= self._round[2] + _ROUND_SECONDS
+        if may_start and (check.came_to_rest(positions) or self._newest > self._read_until):
+            self._round = self._newest, self._stated, now
+            leaps = self._newest - max(self._read_until, self._stated) > self._grace
+            check.start(min(_PAUSE_SECONDS, self._grace / 1000) if leaps else 0)
+        if not check.finished(positions):
+            return False
+        self._read_until = self._delivery.complete_until(*self._round)
+        void_until = newest_event(self._watermarks.values()) + _METADATA_MS
+        for watermark in self._resized():
+            log.warning(
+                "The input has more partitions, so the predictions that wait are not learned"
+            )
+            watermark.times = replace(watermark.times, width=self._width, void_until=void_until)
+        return True
+
+    def _resized(self) -> list[Watermark]:
+        """With more partitions, a label no longer lands where its earlier predictions wait."""
+        return [each for each in self._watermarks.values() if each.times.width != self._width]
 
     def _aligned(self, reports: Collection[LabelReport]) -> bool:
         problem = mismatch(reports)
@@ -91,4 +152,7 @@ class WatermarkTracker:
                 problem,
             )
         self.misaligned = problem is not None
+        if problem:
+            self._lag_check.cancel()
+            self._read_until = self._backlog_until = NEVER
         return not problem

@@ -1,10 +1,12 @@
 """One partition's watermark. All times are event times, in milliseconds."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from stream_nb.columns.rows import Ints, Mask
 
@@ -14,7 +16,10 @@ NEVER, FOREVER = -(2**62), 2**62  # with room to add and subtract durations
 class StreamTimes(Struct, frozen=True):
     """The part of a watermark that is stored with the waiting predictions."""
 
-    newest_label: int = NEVER
+    last_label: int = NEVER
+    last_label_id: int = -1  # a few bits of its hash, too few to identify anyone
+    newest_label: int = NEVER  # the newest time that two labels in a row have reached
+    stated: int = NEVER  # what a producer's statement stands for
     labels: int = NEVER  # labels are taken to be complete up to here
     last_event: int = NEVER
     events: int = NEVER  # the newest time that two events in a row have reached
@@ -23,12 +28,21 @@ class StreamTimes(Struct, frozen=True):
     due_until: int = field(default=NEVER, name="horizon")
     # Predictions up to here are being learned, ahead of any further record.
     draining: int | None = field(default=None, name="wave")
+    width: int | None = None  # the input's partition count
+    void_until: int = NEVER  # predictions up to here were made under another count
 
 
 class Watermark:
-    def __init__(self, span: int, unread: int) -> None:
-        """`span` is wait + grace. Labels dated from `unread` on may not have been read yet."""
-        self.times, self.unread, self._span = StreamTimes(), unread, span
+    def __init__(self, wait: int, grace: int, unread: int, now: Callable[[], int]) -> None:
+        """Labels dated from `unread` on may not have been read yet."""
+        self.times, self.unread = StreamTimes(), unread
+        self._span, self._grace, self._now = wait + grace, grace, now
+
+    def complete_until(self, time: int) -> None:
+        """A producer says so. No label up to then can still come, so they need no grace."""
+        stated = max(self.times.stated, min(time, self._now()) + self._grace)
+        newest = max(self.times.newest_label, stated)
+        self.times = replace(self.times, stated=stated, newest_label=newest)
 
     def advance(self, label_time: int, idle: bool) -> None:
         """Labels have come this far, perhaps in another partition. `idle`: no event is unread."""
@@ -45,18 +59,23 @@ class Watermark:
         if due_until > self.times.due_until:
             self.times = replace(self.times, due_until=due_until)
 
-    def preview(self, times: Ints, is_label: Mask, is_event: Mask) -> tuple[Ints, StreamTimes]:
+    def preview(
+        self, times: Ints, ids: Ints, is_label: Mask, is_event: Mask
+    ) -> tuple[Ints, StreamTimes]:
         """For some records: `due_until` before each and after the last, and the times at the end.
 
         Only an event moves it. So an export of labels is read whole before it counts, in whatever
         order it comes.
         """
         now = self.times
-        newest = np.maximum.accumulate(
-            np.append(now.newest_label, np.where(is_label, times, NEVER))
-        )
+        dated = np.append(now.last_label, np.minimum(times[is_label], self._now()))
+        whose = np.append(now.last_label_id, ids[is_label] & 0xFFFF)
+        newest = np.append(now.newest_label, np.full(len(times), NEVER))
+        newest[1:][is_label] = corroborated(dated, whose)
+        np.maximum.accumulate(newest, out=newest)
         due = np.full(len(newest), now.due_until)
-        end = replace(now, newest_label=int(newest[-1]))
+        end = replace(now, last_label=int(dated[-1]), last_label_id=int(whose[-1]))
+        end = replace(end, newest_label=int(newest[-1]))
         scored = np.flatnonzero(is_event)
         if not len(scored):
             return due, end
@@ -75,8 +94,22 @@ class Watermark:
         )
 
 
+def corroborated(times: Ints, ids: NDArray[Any]) -> Ints:
+    """For each label but the first, the time that both it and the one before have reached.
+
+    So one wrong date counts for nothing, also if its record is sent twice.
+    """
+    return np.where(ids[1:] != ids[:-1], np.minimum(times[1:], times[:-1]), NEVER)
+
+
+def newest_among(newest: Iterable[int], last_labels: Iterable[int]) -> int:
+    """Over several partitions. Their last labels also corroborate each other."""
+    return max([NEVER, *newest, *sorted(last_labels)[-2:-1]])
+
+
 def newest_label(watermarks: Iterable[Watermark]) -> int:
-    return max((watermark.times.newest_label for watermark in watermarks), default=NEVER)
+    times = [watermark.times for watermark in watermarks]
+    return newest_among((t.newest_label for t in times), (t.last_label for t in times))
 
 
 def newest_event(watermarks: Iterable[Watermark]) -> int:

@@ -8,7 +8,7 @@ import msgspec
 from stream_nb.columns.framing import Frame
 from stream_nb.columns.rows import Kind
 from stream_nb.errors import FormatError
-from stream_nb.labels.watermark.partitioning import Reports
+from stream_nb.labels.watermark.reports import Reports
 from stream_nb.model.settings import Mode
 
 PIECE_BYTES = 512 * 1024

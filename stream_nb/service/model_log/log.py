@@ -15,7 +15,7 @@ from stream_nb.errors import StreamNBError
 from stream_nb.kafka.consuming import Heartbeat, read_to
 from stream_nb.kafka.protocols import Admin, Consumer, Messages, Partition, Producer
 from stream_nb.kafka.topics import InternalTopic
-from stream_nb.labels.watermark.partitioning import Reports
+from stream_nb.labels.watermark.reports import Reports
 from stream_nb.model import snapshot
 from stream_nb.model.model import Model
 from stream_nb.model.settings import Settings

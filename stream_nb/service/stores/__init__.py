@@ -12,7 +12,7 @@ def state_stores(config: Config, engine: Engine) -> list[StateStore]:
     """They are called in this order."""
     model = ModelStore(config.model_topic, engine, snapshots=config.model.learn)
     stores: list[StateStore] = [model]
-    if config.labels and engine.join:
+    if engine.join:
         stores.append(ChangelogStore(config.waiting_topic, engine.join.partitions))
-        stores.append(WatermarkStore(config.labels, config.event_fields, engine.join, model))
+        stores.append(WatermarkStore(config, engine, model))
     return stores

@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from stream_nb.columns.batch import Batch, Fields
-from stream_nb.config.labels_config import LabelsConfig
+from stream_nb.columns.batch import Batch
+from stream_nb.config import Config
+from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome
-from stream_nb.kafka.protocols import Messages, Offsets
-from stream_nb.labels.join.join import LabelJoin
+from stream_nb.kafka.protocols import KafkaFailure, Messages, Offsets
+from stream_nb.labels.watermark.delivery import Delivery
 from stream_nb.labels.watermark.lag import LagCheck
 from stream_nb.labels.watermark.lookahead import worth_reading
 from stream_nb.labels.watermark.tracker import WatermarkTracker
+from stream_nb.labels.watermark.watermark import FOREVER
 from stream_nb.monitoring.status import Status
-from stream_nb.service.inputs import MessageDeserializer
+from stream_nb.service.inputs import MessageDeserializer, input_width
 from stream_nb.service.stores.model_store import ModelStore
 from stream_nb.service.stores.state_store import Connection, StateStore
 
@@ -23,27 +25,39 @@ class WatermarkStore(StateStore):
 
     _tracker: WatermarkTracker | None = None
 
-    def __init__(
-        self, config: LabelsConfig, fields: Fields, join: LabelJoin, model: ModelStore
-    ) -> None:
-        self._config, self._join, self._model = config, join, model
-        self._deserializer = MessageDeserializer(fields)
+    def __init__(self, config: Config, engine: Engine, model: ModelStore) -> None:
+        assert config.labels and engine.join
+        self._config, self._labels, self._model = config, config.labels, model
+        self._screen, self._join = engine.screen, engine.join
+        self._deserializer = MessageDeserializer(config)
 
     def restore(self, connection: Connection, starts: Offsets) -> None:
-        watermarks = {p.number: self._join.partitions[p.number].watermark for p in starts}
-        admin = connection.admin
-        width = max(
-            (t.partitions for t in admin.describe({p.topic for p in starts}).values()), default=0
+        admin, clock, labels = connection.admin, connection.clock, self._labels
+        width = input_width(admin, self._config)
+
+        def end_offsets(partitions: Offsets) -> Offsets:
+            if input_width(admin, self._config) != width:  # labels may lie unread in new ones
+                raise KafkaFailure("the input has more partitions")
+            return admin.end_offsets(partitions)
+
+        parts = {partition.number: self._join.partitions[partition.number] for partition in starts}
+        oldest = min((part.oldest_waiting() for part in parts.values()), default=FOREVER)
+        self._tracker = WatermarkTracker(
+            {number: part.watermark for number, part in parts.items()},
+            self._model.log.reports,
+            width,
+            labels.grace_ms,
+            Delivery(labels.wait_ms, labels.grace_ms, oldest, clock),
+            LagCheck(end_offsets, clock),
+            clock,
         )
-        lag_check = LagCheck(admin, self._config.grace_ms, connection.clock)
-        self._tracker = WatermarkTracker(watermarks, self._model.log.reports, width, lag_check)
-        if self._config.default:
+        if labels.default:
             self._tracker.look_ahead(self._backlog(connection, starts))
 
     def prepare(self, before: Offsets, after: Offsets, polled: Batch | None) -> None:
         assert self._tracker
         if polled:
-            self._tracker.observe(polled)
+            self._tracker.observe(self._screen(polled))
         self._tracker.before_batch(before, after, self._model.log.reports)
 
     def flush(self, connection: Connection, outcomes: list[Outcome]) -> None:
@@ -65,4 +79,4 @@ class WatermarkStore(StateStore):
             for messages in connection.read_to(consumer, ends):
                 hints = self._deserializer.format.may_have_labels(messages.values())
                 chosen = messages.take(worth_reading(hints))
-                yield chosen, self._deserializer.deserialize(chosen)
+                yield chosen, self._screen(self._deserializer.deserialize(chosen))
