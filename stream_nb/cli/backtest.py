@@ -13,6 +13,7 @@ from stream_nb.cli.summary import print_summary
 from stream_nb.config import Config
 from stream_nb.config.loading import load_config
 from stream_nb.engine.engine import Engine
+from stream_nb.engine.fit import check_model
 from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import ConfigError, FormatError
 from stream_nb.formats.deserializer import Deserializer
@@ -42,6 +43,7 @@ class Backtest:
     labels: Path | None
     load: Path | None
     save: Path | None
+    rows_from: int | None
     report: Path | None
 
     def run(self) -> None:
@@ -60,8 +62,9 @@ class Backtest:
                     lines = encode(outcome.scored, outcome.scores)
                     outputs[self.predictions].write(b"\n".join([*lines, b""]))
             seconds = time.perf_counter() - started
+            check_model(config, engine.model)
             if self.save:
-                outputs[self.save].write(snapshot.dumps(engine.model))
+                outputs[self.save].write(snapshot.dumps(engine.model, self.rows_from))
             if self.report:
                 write_report(outputs[self.report].name, config, monitor, engine.model.describe())
             if waiting := engine.join and engine.join.waiting:
@@ -86,11 +89,13 @@ class Backtest:
         if self.load is None:
             return None
         try:
-            return snapshot.loads(
+            model = snapshot.loads(
                 self.load.read_bytes(), config.feature_schema, config.model_settings
             )
         except FormatError as error:
             raise FormatError(f"{self.load}: {error}") from None
+        check_model(config, model)
+        return model
 
     def _outcomes(self, config: Config, engine: Engine) -> Iterator[Outcome]:
         deserializer = JsonDeserializer(config.event_fields)

@@ -2,11 +2,15 @@
 
 import json
 import logging
+import os
 import signal
+import socket
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
-from threading import Event
+from threading import Event, Thread
+
+_STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
 
 
 def printable(text: str) -> str:
@@ -52,12 +56,31 @@ def announce_compile(say: Callable[[str], None] = notice) -> None:
         say("Compiling the kernel for this machine. It takes up to half a minute, this once.")
 
 
-def stop_on_signals(stopping: Event) -> None:
-    """The first signal lets the open transaction commit. A second one kills the process."""
+def stop_on_signals(stopping: Event, seconds: float = 25) -> None:
+    """The first signal lets the open transaction commit. A second one, or time, ends the process.
 
-    def stop(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        stopping.set()
+    A thread does the work, because Python runs no handler while the main thread is in a C call.
+    """
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
 
-    signal.signal(signal.SIGTERM, stop)
-    signal.signal(signal.SIGINT, stop)
+    def wait() -> None:
+        while reader.recv(1)[0] not in _STOP_SIGNALS:
+            pass
+
+    def watch() -> None:
+        with reader, writer:
+            wait()
+            stopping.set()
+            reader.settimeout(seconds)
+            try:
+                wait()
+            except TimeoutError:
+                logging.getLogger(__name__).error("Could not stop in %g s, so we exit", seconds)
+            finally:
+                os._exit(1)
+
+    signal.set_wakeup_fd(writer.fileno())
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    Thread(target=watch, daemon=True).start()

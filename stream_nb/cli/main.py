@@ -10,7 +10,18 @@ from stream_nb import __version__
 from stream_nb.cli.console import notice
 from stream_nb.errors import ConfigError, StreamNBError
 
-COMMANDS = ("demo", "init", "replay", "run", "send", "tail", "model", "generate", "schema")
+COMMANDS = (
+    "demo",
+    "init",
+    "replay",
+    "run",
+    "send",
+    "tail",
+    "model",
+    "rewind",
+    "generate",
+    "schema",
+)
 
 
 class _Commands(click.Group):

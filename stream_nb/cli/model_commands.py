@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_nb.cli.console import announce_compile, notice
-from stream_nb.cli.options import INPUT, PATH, config_option
+from stream_nb.cli.options import INPUT, PATH, config_option, examples_option
 
 if TYPE_CHECKING:
     from stream_nb.config import Config
@@ -22,7 +22,8 @@ def command() -> None:
 @command.command("export")
 @config_option
 @click.argument("snap", type=PATH)
-def export(config: Config, snap: Path) -> None:
+@examples_option
+def export(config: Config, snap: Path, rows_from: int | None) -> None:
     """Save the service's model, as of its last commit, to SNAP."""
     from stream_nb.formats.files.output import replacing
     from stream_nb.kafka.clients import connect
@@ -32,7 +33,7 @@ def export(config: Config, snap: Path) -> None:
     with replacing(snap) as file:
         announce_compile()
         model = export_model(config, connect(config.kafka, config.name))
-        file.write(snapshot.dumps(model))
+        file.write(snapshot.dumps(model, rows_from))
     notice(f"Saved a model of {model.version:,} examples to {snap}")
 
 

@@ -27,6 +27,13 @@ config_option = click.option(
 )
 FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 file_argument = click.argument("file", type=FILE)
+examples_option = click.option(
+    "--with-examples",
+    "rows_from",
+    is_flag=True,
+    callback=lambda context, option, given: 0 if given else None,
+    help="Also save the replay buffer, which holds real rows.",
+)
 columns_option = click.option(
     "--columns", metavar="A,B,...", help="Column names, for a file that has no header."
 )

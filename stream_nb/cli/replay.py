@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from stream_nb.cli.options import INPUT, PATH, columns_option, file_argument
+from stream_nb.cli.options import INPUT, PATH, columns_option, examples_option, file_argument
 
 
 @click.command("replay")
@@ -20,6 +20,7 @@ from stream_nb.cli.options import INPUT, PATH, columns_option, file_argument
 @click.option("--labels", type=INPUT, help="A second file of labels, merged by event time.")
 @click.option("--load", type=INPUT, metavar="SNAP", help="Start from a saved model.")
 @click.option("--save", type=PATH, metavar="SNAP", help="Save the model at the end.")
+@examples_option
 @click.option("--report", type=PATH, metavar="OUT.html", help="Write the status page as one file.")
 def command(**options: Any) -> None:
     """Run a file through the engine, with no broker, and print how well it did.

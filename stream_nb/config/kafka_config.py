@@ -19,7 +19,7 @@ def _as_text(value: Any) -> Any:
     return spell(value) if isinstance(value, int | float) else value
 
 
-def _start(value: Any) -> Any:
+def parse_start(value: Any) -> Any:
     if lowered(value) in ("earliest", "latest"):
         return lowered(value)
     try:
@@ -52,8 +52,10 @@ class KafkaConfig(Section):
         list[Topic], BeforeValidator(listed, json_schema_input_type=str | list[str])
     ] = Field(default=[], description="Topics of events and labels; default: <name>-events")
     output_topic: Topic | None = Field(default=None, description="Default: <name>-predictions")
-    start: Annotated[Literal["earliest", "latest"] | datetime, BeforeValidator(_start)] = Field(
-        default="earliest", description="Where a new group begins: earliest, latest or a time"
+    start: Annotated[Literal["earliest", "latest"] | datetime, BeforeValidator(parse_start)] = (
+        Field(
+            default="earliest", description="Where a new group begins: earliest, latest or a time"
+        )
     )
     instance_id: Topic | None = Field(
         default=None, description="A name for this replica alone, which it keeps across restarts"

@@ -1,7 +1,7 @@
 """The input partitions that this replica owns, and how far it has come in each."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from stream_nb.columns.batch import Batch
@@ -9,8 +9,18 @@ from stream_nb.config import Config
 from stream_nb.errors import StreamNBError
 from stream_nb.formats.deserializer import Deserializer, Records
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
-from stream_nb.kafka.protocols import POLL_RECORDS, Admin, Consumer, Messages, Offsets, Partition
+from stream_nb.kafka.protocols import (
+    POLL_RECORDS,
+    Admin,
+    Consumer,
+    KafkaFailure,
+    Messages,
+    Offsets,
+    Partition,
+    TopicInfo,
+)
 from stream_nb.kafka.topics import partitions_of
+from stream_nb.service.model_log.progress import Position
 
 log = logging.getLogger(__name__)
 
@@ -31,27 +41,51 @@ def input_width(admin: Admin, config: Config) -> int:
     return max(widths.values())
 
 
-def new_group_offsets(admin: Admin, config: Config) -> Offsets:
+def offsets_from(admin: Admin, topics: Sequence[str], start: str | datetime) -> Offsets:
     """Where `kafka.start` points now. A partition that is left out begins at its oldest record."""
-    start = config.kafka.start
     if start == "earliest":
         return {}
-    partitions = partitions_of(admin.describe(config.input_topics), config.input_topics)
+    partitions = partitions_of(admin.describe(topics), topics)
     ends = admin.end_offsets(partitions, stable=True)
     if isinstance(start, datetime):
         return ends | admin.offsets_at(partitions, max(0, int(start.timestamp() * 1000)))
     return ends
 
 
+def positions_of(offsets: Offsets, topics: Mapping[str, TopicInfo]) -> list[Position]:
+    if missing := {partition.topic for partition in offsets} - topics.keys():
+        raise KafkaFailure(f"the topic {min(missing)} is missing")
+    return [Position(p.topic, p.number, topics[p.topic].id, at) for p, at in offsets.items()]
+
+
 def starting_offsets(
-    admin: Admin, partitions: Sequence[Partition], wanted: Offsets
+    admin: Admin,
+    partitions: Sequence[Partition],
+    logged: Mapping[Partition, Position],
+    committed: Offsets,
+    new: Offsets,
 ) -> tuple[Offsets, int]:
-    """The offsets to read from, and how many records expired before they could be read."""
+    """The offsets to read from, and how many records expired before they could be read.
+
+    Each is the further of the model log's and the group's, or with neither the one in `new`.
+    """
     firsts, ends = admin.first_offsets(partitions), admin.end_offsets(partitions)
     starts, expired = {}, 0
-    for partition in partitions:
-        first = firsts[partition]
-        offset = wanted.get(partition, first)
+    for oldest in positions_of(firsts, admin.describe({p.topic for p in partitions})):
+        partition, first = oldest.partition, oldest.offset
+        known, offset = logged.get(partition), committed.get(partition)
+        if known and known.topic_id != oldest.topic_id:
+            log.warning("The topic of %s was made anew", partition)
+            offset = first if offset is None or offset > ends[partition] else offset
+        elif known and (offset is None or offset < known.offset):
+            log.warning(
+                "The group's offset in %s is gone or set back; going on where the model stopped. "
+                "To read records again, use `stream-nb rewind`",
+                partition,
+            )
+            offset = known.offset
+        elif offset is None:
+            offset = new.get(partition, first)
         if offset < first:
             log.warning(
                 "%d records of %s expired before they were read; going on from the oldest",
@@ -60,9 +94,8 @@ def starting_offsets(
             )
             expired += first - offset
         elif offset > ends[partition]:
-            log.warning("%s ends before our offset, as if made anew; reading it whole", partition)
-            offset = first
-        starts[partition] = max(offset, first)
+            log.warning("%s has lost records that we had read; going on from its end", partition)
+        starts[partition] = min(max(offset, first), ends[partition])
     return starts, expired
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -15,7 +16,15 @@ from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome
 from stream_nb.formats.deserializer import Records
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
-from stream_nb.kafka.protocols import Assignment, Client, GroupMember, KafkaFailure, Partition
+from stream_nb.kafka.consuming import reached
+from stream_nb.kafka.protocols import (
+    Assignment,
+    Client,
+    GroupMember,
+    KafkaFailure,
+    Offsets,
+    Partition,
+)
 from stream_nb.kafka.topics import (
     ensure_internal_topic,
     ensure_topic,
@@ -30,10 +39,11 @@ from stream_nb.service.inputs import (
     InputQueue,
     MessageDeserializer,
     input_width,
-    new_group_offsets,
+    offsets_from,
     starting_offsets,
 )
 from stream_nb.service.stores import state_stores
+from stream_nb.service.stores.model_store import ModelStore
 from stream_nb.service.stores.state_store import Connection
 from stream_nb.service.task import IDLE_SECONDS, Task
 
@@ -43,6 +53,8 @@ _RETRY_SECONDS = 0.5
 _LAG_SECONDS = 1.0
 _PATIENCE_SECONDS = 1.0  # a store that catches up for longer makes the replica unready
 _WARNING_SECONDS = 60.0
+_STALL_SECONDS = 40.0  # with records to read and none read, we connect again
+STUCK_SECONDS = 120.0  # with no progress, the replica is unhealthy
 
 
 class _Interrupted(Exception):
@@ -54,9 +66,10 @@ class Service:
 
     def __init__(self, config: Config, client: Client, clock: Clock = time) -> None:
         self._config, self._client, self._clock = config, client, clock
-        self._transactional_id = f"{config.name}-{uuid4()}"
+        self._transactional_id = f"{config.name}-{config.kafka.instance_id or uuid4()}"
         self.engine = Engine(config, changelog=True, clock=clock)
-        self.stores = state_stores(config, self.engine)
+        self._model = ModelStore(config, self.engine)
+        self.stores = state_stores(config, self.engine, self._model)
         self.monitor = Monitor(config.feature_schema, config.model_settings)
         self.status, self.stopping = Status(), Event()
         self._resources = ExitStack()
@@ -64,8 +77,9 @@ class Service:
         self._member: GroupMember | None = None
         self._assignment: Assignment | None = None
         self._task: Task | None = None
-        self._new_group_offsets: dict[Partition, int] = {}
+        self._new_group_offsets: Offsets = {}
         self._step_began = self._next_lag = self._next_warning = 0.0
+        self._last_read: tuple[Offsets, float] = {}, 0.0  # input positions, and since when
 
     def prepare_topics(self) -> None:
         with closing(open_admin(self._client, self._config.kafka)) as admin:
@@ -91,6 +105,8 @@ class Service:
     def step(self) -> None:
         """At most one transaction, so a rebalance or a stop always finds all work committed."""
         self._step_began = self._clock.monotonic()
+        if self.status.stuck_at == math.inf:
+            self._progress()
         try:
             self._work(self._connection or self._connect())
         except _Interrupted:
@@ -108,12 +124,17 @@ class Service:
 
     def _connect(self) -> Connection:
         client, hold = self._client, self._resources.enter_context
-        admin = hold(closing(client.admin()))
+        try:
+            admin = hold(closing(client.admin()))
+        except KafkaFailure:
+            self._progress()  # while no broker answers, a restart would not help
+            raise
         # This settles our last transaction, so that the logs tell whether it committed.
         producer = hold(closing(client.producer(self._transactional_id)))
         self._consumer = hold(closing(client.consumer()))
         self._connection = Connection(client, admin, producer, self._heartbeat, self._clock)
-        self._new_group_offsets = self._new_group_offsets or new_group_offsets(admin, self._config)
+        topics, start = self._config.input_topics, self._config.kafka.start
+        self._new_group_offsets = self._new_group_offsets or offsets_from(admin, topics, start)
         self._publish(state="restoring")
         return self._connection
 
@@ -129,7 +150,8 @@ class Service:
             store.maintain(connection)
         self._measure_lag(connection)
         if self._member is None:  # only now, so that the others serve while the model loads
-            member = self._client.group(self._config.name, self._config.input_topics)
+            config = self._config
+            member = self._client.group(config.name, config.input_topics, config.kafka.instance_id)
             self._member = self._resources.enter_context(closing(member))
         self._publish(state="running")
         assignment = self._member.poll(0 if self._task else IDLE_SECONDS)
@@ -140,20 +162,33 @@ class Service:
                 self._take_over(connection, self._member, assignment)
         if self._task and (outcomes := self._task.process()):
             self._count(outcomes)
+            self._progress()
 
     def _take_over(
         self, connection: Connection, member: GroupMember, assignment: Assignment
     ) -> None:
         """Once offsets are stable the last owner can commit no more: its work is all logged."""
         partitions = sorted(assignment.partitions)
-        committed = {p: at.offset for p, at in member.committed(partitions).items()}
-        wanted = self._new_group_offsets | committed
-        starts, expired = starting_offsets(connection.admin, partitions, wanted)
+        found = member.committed(partitions)
+        self._model.catch_up(connection, {at.metadata for at in found.values()})
+        committed, logged = {p: at.offset for p, at in found.items()}, self._model.log.positions
+        starts, expired = starting_offsets(
+            connection.admin, partitions, logged, committed, self._new_group_offsets
+        )
         for store in self.stores:
             store.restore(connection, starts)
         inputs = InputQueue(self._consumer, MessageDeserializer(self._config), starts)
-        self._task = Task(self._config, self.engine, self.stores, connection, assignment, inputs)
-        if starts != committed:  # so that `kafka.start` and a gap each count only once
+        self._task = Task(
+            self._config,
+            self.engine,
+            self.stores,
+            connection,
+            assignment,
+            inputs,
+            lambda: self._model.bookmark,
+        )
+        self._last_read = starts, self._clock.monotonic()
+        if starts != committed or starts.keys() - logged.keys():  # a start or a gap counts once
             self._task.commit_starts()
             self._count([])
         self._publish(state="running", expired_records=self.status.expired_records + expired)
@@ -161,8 +196,10 @@ class Service:
 
     def _heartbeat(self) -> None:
         """Called all through a store's long job, which it ends by raising."""
-        if self._clock.monotonic() - self._step_began > _PATIENCE_SECONDS:
+        if (seconds := self._clock.monotonic() - self._step_began) > _PATIENCE_SECONDS:
             self.status = replace(self.status, state="restoring")
+        if seconds > _STALL_SECONDS:  # short jobs do not count: a loop of failures repeats them
+            self._progress()
         if self.stopping.is_set():
             raise _Interrupted
         if self._member and self._assignment and self._member.poll(0) is not self._assignment:
@@ -177,6 +214,22 @@ class Service:
             )
             self._publish(lag=sum(max(0, ends[p] - offset) for p, offset in positions.items()))
             self._next_lag = self._clock.monotonic() + _LAG_SECONDS
+            if self._task:
+                self._check_reading(connection, positions)
+
+    def _check_reading(self, connection: Connection, positions: Offsets) -> None:
+        """Lag alone is no stall: it may lie in a producer's open transaction."""
+        now = self._clock.monotonic()
+        if self.status.lag and positions == self._last_read[0]:
+            if now - self._last_read[1] < _STALL_SECONDS:
+                return
+            if not reached(positions, connection.admin.end_offsets(positions, stable=True)):
+                raise KafkaFailure("reading the input has stalled")
+        self._last_read = positions, now
+        self._progress()
+
+    def _progress(self) -> None:
+        self.status = replace(self.status, stuck_at=self._clock.monotonic() + STUCK_SECONDS)
 
     def _count(self, outcomes: list[Outcome]) -> None:
         """Counters move here alone, after a commit, so that aborted work never shows in them."""

@@ -1,6 +1,6 @@
 """The work on one assignment of partitions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from stream_nb.columns.batch import MAX_ID_LENGTH, Rejection
@@ -27,6 +27,7 @@ class Task:
     connection: Connection
     assignment: Assignment
     inputs: InputQueue
+    metadata: Callable[[], str]  # stored with the group's offsets
 
     def process(self) -> list[Outcome]:
         """Work until input runs dry or it is time to commit. No work opens no transaction."""
@@ -72,8 +73,10 @@ class Task:
     def _commit(self, outcomes: list[Outcome]) -> None:
         """Offsets go with every commit, moved or not: they are what fences a deposed replica."""
         for store in self.stores:
-            store.flush(self.connection, outcomes)
-        self.connection.producer.send_offsets(self.inputs.positions, self.assignment)
+            store.flush(self.connection, outcomes, self.inputs.positions)
+        self.connection.producer.send_offsets(
+            self.inputs.positions, self.assignment, self.metadata()
+        )
         self.connection.producer.commit()
         for store in self.stores:
             store.commit()

@@ -177,7 +177,7 @@ class CountStore(ChangelogStore):
         self.partitions = Partitioned(EventCounts)
         super().__init__("s-counts", self.partitions)
 
-    def flush(self, connection, outcomes):
+    def flush(self, connection, outcomes, ends):
         for batch in (outcome.batch for outcome in outcomes):
             for key, number in zip(batch.keys, batch.partitions, strict=True):
                 self.partitions[number].counts[key] += 1

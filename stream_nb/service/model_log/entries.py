@@ -10,6 +10,7 @@ from stream_nb.columns.rows import Kind
 from stream_nb.errors import FormatError
 from stream_nb.labels.watermark.reports import Reports
 from stream_nb.model.settings import Mode
+from stream_nb.service.model_log.progress import Progress, Target
 
 PIECE_BYTES = 512 * 1024
 _FRAME = Frame("model log record", b"SNBL", 1)
@@ -24,7 +25,10 @@ class LearnedEntry(msgspec.Struct, tag="learned"):
 
 
 class ReportsEntry(msgspec.Struct, tag="noted"):
+    """Facts other than examples. Replicas of 0.1.0 read the same entry, and ignore `progress`."""
+
     reports: Reports = msgspec.field(name="notes")
+    progress: Progress = msgspec.field(default_factory=Progress)
 
 
 class SnapshotEntry(msgspec.Struct, tag="snapshot"):
@@ -34,12 +38,15 @@ class SnapshotEntry(msgspec.Struct, tag="snapshot"):
     offset: int
     reports: Reports = msgspec.field(name="notes")
     model: bytes
+    progress: Progress = msgspec.field(default_factory=Progress)
+    versions: list[tuple[float, int]] = []  # the model's, about once a day, with the time
 
 
 class ImportEntry(msgspec.Struct, tag="imported"):
-    """Replaces everything before it, and opens an epoch."""
+    """Replaces the model, and opens an epoch. Input positions outlast it."""
 
-    model: bytes
+    model: bytes  # none: an empty model
+    target: Target | None = None
 
 
 Entry = LearnedEntry | ReportsEntry | SnapshotEntry | ImportEntry

@@ -20,6 +20,7 @@ from stream_nb.model import snapshot
 from stream_nb.model.model import Model
 from stream_nb.model.settings import Settings
 from stream_nb.service.model_log import entries
+from stream_nb.service.model_log.progress import Position, Progress, Target
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +29,20 @@ SNAPSHOT_BYTES = 32 << 20
 SNAPSHOT_SECONDS = 600.0
 _ENTRY_BYTES = 16 << 10  # an entry costs about as much to relearn as this many bytes do
 _FOLLOW_SECONDS = 0.5
+_DAY_SECONDS = 86_400.0  # an idle log is trimmed this often
+_ROW_SECONDS = 27 * _DAY_SECONDS  # snapshots leave older examples out of the replay buffer
+_DEPLOY_SECONDS = 3_600.0  # how long snapshots are left to replicas that have more features
 
 
 class Superseded(Exception):
     """An import has replaced the model. Load the log again."""
+
+
+def lost(topic: str, how: str) -> StreamNBError:
+    return StreamNBError(
+        f"{topic} {how}. Restore a backup with `stream-nb model import`, "
+        "or learn anew with `stream-nb rewind --to earliest --start-over`."
+    )
 
 
 def model_topic(name: str) -> InternalTopic:
@@ -54,6 +65,9 @@ class ModelLog:
     ) -> None:
         self.partition = Partition(topic, 0)
         self.reports: Reports = {}
+        self.positions: dict[Partition, Position] = {}
+        self.target: Target | None = None
+        self._abstain_until = 0.0
         self._admin, self._consumer = admin, consumer
         self._heartbeat, self._clock = heartbeat, clock
         self._id, self._sequence = uuid4().hex, 0
@@ -64,15 +78,45 @@ class ModelLog:
     def load(self, schema: Schema, settings: Settings) -> Model:
         """Open the best snapshot, then relearn the rest of the log."""
         while True:
-            base, self._covered = self._best_snapshot()
-            self._epoch, self._snapshot_offset = base.epoch, base.offset
+            base, first = self.scan()
+            if base.offset < first:
+                raise lost(self.partition.topic, "has lost records that no snapshot covers")
+            self.epoch, self._snapshot_offset = base.epoch, base.offset
             self._snapshot_size, self.reports = len(base.model), base.reports
+            self._versions = base.versions
             opened = partial(snapshot.loads, base.model) if base.model else Model
             model = opened(schema, settings)
             self._start_at(base.offset)
             with suppress(Superseded):
                 self.follow(model, to_end=True)
                 return model
+
+    def scan(self) -> tuple[entries.SnapshotEntry, int]:
+        """Find `positions` and `target`. Returns the best snapshot, and the log's first offset."""
+        first = self._admin.first_offsets([self.partition])[self.partition]
+        self._start_at(first)
+        best, self._covered = entries.SnapshotEntry(0, 0, {}, b""), ("", 0)
+        self.positions, self.target, in_snapshots = {}, None, []
+        newness = attrgetter("epoch", "offset")
+        for entry, writer, sequence, end, _ in self._entries(self._to_end()):
+            if isinstance(entry, entries.ImportEntry):
+                self.target, entry = entry.target, entries.SnapshotEntry(end, end, {}, entry.model)
+            if isinstance(entry, entries.ReportsEntry):
+                self._note(entry.progress)
+            elif isinstance(entry, entries.SnapshotEntry):
+                in_snapshots.append((entry.offset, entry.progress.positions))
+                if newness(entry) >= newness(best):
+                    best, self._covered = entry, (writer, sequence)
+                    self.target = entry.progress.target or self.target
+        # An entry that is still in the log is never older than what a snapshot took from it.
+        older = {at.partition: at for _, positions in sorted(in_snapshots) for at in positions}
+        self.positions = older | self.positions
+        return best, first
+
+    @property
+    def offset(self) -> int:
+        """How far the log has been read."""
+        return self._consumer.positions()[self.partition]
 
     def follow(self, model: Model, to_end: bool = False) -> None:
         """Learn the other writers' examples that are at hand, or all so far."""
@@ -91,15 +135,27 @@ class ModelLog:
             self._write(producer, entries.ReportsEntry(new))
             self.reports |= new
 
+    def write_progress(self, producer: Producer, progress: Progress) -> None:
+        moved = [at for at in progress.positions if at != self.positions.get(at.partition)]
+        news = Progress(None if progress.target == self.target else progress.target, moved)
+        if news != Progress():
+            self._write(producer, entries.ReportsEntry({}, news))
+            self._note(news)
+
     def snapshot_if_due(self, producer: Producer, model: Model) -> None:
         """Call between transactions, when the model holds committed work alone."""
-        heavy = self._since_snapshot > max(SNAPSHOT_BYTES, 4 * self._snapshot_size) * self._jitter
-        old = self._clock.monotonic() - self._snapshot_time > SNAPSHOT_SECONDS * self._jitter
-        if not (heavy or (old and self._since_snapshot)) or self._pieces.unfinished:
+        if not self._snapshot_is_due(model):
             return
-        offset = self._consumer.positions()[self.partition]
-        stored = snapshot.dumps(model, rows_from=0)
-        entry = entries.SnapshotEntry(self._epoch, offset, self.reports, stored)
+        now, versions = self._clock.time(), self._versions
+        expired = [each for each in versions if each[0] < now - _ROW_SECONDS][-1:]
+        versions = expired + [each for each in versions if each[0] >= now - _ROW_SECONDS]
+        if not versions or now - versions[-1][0] >= _DAY_SECONDS:
+            versions.append((now, model.version))
+        stored = snapshot.dumps(model, rows_from=expired[0][1] if expired else 0)
+        progress = Progress(self.target, list(self.positions.values()))
+        entry = entries.SnapshotEntry(
+            self.epoch, self.offset, self.reports, stored, progress, versions
+        )
         producer.begin()
         self._write(producer, entry)
         producer.commit()
@@ -115,23 +171,17 @@ class ModelLog:
         self._since_snapshot += _ENTRY_BYTES
         append(producer, self.partition.topic, entry, self._id, self._sequence)
 
-    def _best_snapshot(self) -> tuple[entries.SnapshotEntry, tuple[str, int]]:
-        """Also the writer and sequence number up to which it covers that writer's entries."""
-        first = self._admin.first_offsets([self.partition])[self.partition]
-        self._start_at(first)
-        best, covered = entries.SnapshotEntry(0, 0, {}, b""), ("", 0)
-        newness = attrgetter("epoch", "offset")
-        for entry, writer, sequence, end, _ in self._entries(self._to_end()):
-            if isinstance(entry, entries.ImportEntry):
-                entry = entries.SnapshotEntry(end, end, {}, entry.model)
-            if isinstance(entry, entries.SnapshotEntry) and newness(entry) >= newness(best):
-                best, covered = entry, (writer, sequence)
-        if best.offset < first:
-            raise StreamNBError(
-                f"{self.partition.topic} has lost records that no snapshot covers. "
-                "Restore a backup with `stream-nb model import`, or delete the topic to start anew."
-            )
-        return best, covered
+    def _snapshot_is_due(self, model: Model) -> bool:
+        now, since = self._clock.monotonic(), self._since_snapshot
+        age, enough = now - self._snapshot_time, max(SNAPSHOT_BYTES, 4 * self._snapshot_size)
+        if self._pieces.unfinished or (now < self._abstain_until and since < 8 * enough):
+            return False
+        undated = self._clock.time() - self._versions[-1][0] if self._versions else age
+        return (
+            since > enough * self._jitter
+            or (since > 0 and age > SNAPSHOT_SECONDS * self._jitter)
+            or (model.version > 0 and undated > _DAY_SECONDS + SNAPSHOT_SECONDS * self._jitter)
+        )
 
     def _start_at(self, offset: int) -> None:
         self._consumer.assign({self.partition: offset})
@@ -160,6 +210,8 @@ class ModelLog:
         entry = read.entry
         if isinstance(entry, entries.ImportEntry):
             raise Superseded
+        if isinstance(entry, entries.ReportsEntry):
+            self._note(entry.progress)
         if isinstance(entry, entries.SnapshotEntry):
             self._saw(entry)
         elif read.writer != self._covered[0] or read.sequence > self._covered[1]:
@@ -168,9 +220,19 @@ class ModelLog:
                 self.reports |= entry.reports
             else:
                 snapshot.check_fit(entry.features, entry.mode, model.schema, model.settings)
+                if entry.features.keys() - model.schema.kinds.keys():
+                    self._abstain_until = self._clock.monotonic() + _DEPLOY_SECONDS
                 model.learn(unpack_columns(entry.examples, Schema(entry.features), model.schema))
 
+    def _note(self, progress: Progress) -> None:
+        """Of two configs that claim one name at once, the first in the log keeps it."""
+        self.positions |= {at.partition: at for at in progress.positions}
+        label = self.target and self.target.label
+        if progress.target and (not label or label == progress.target.label):
+            self.target = progress.target
+
     def _saw(self, entry: entries.SnapshotEntry) -> None:
-        if entry.epoch == self._epoch and entry.offset >= self._snapshot_offset:
+        if entry.epoch == self.epoch and entry.offset >= self._snapshot_offset:
             self._snapshot_offset, self._snapshot_size = entry.offset, len(entry.model)
             self._since_snapshot, self._snapshot_time = 0, self._clock.monotonic()
+            self._versions = entry.versions or self._versions

@@ -8,9 +8,8 @@ from stream_nb.service.stores.state_store import StateStore
 from stream_nb.service.stores.watermark_store import WatermarkStore
 
 
-def state_stores(config: Config, engine: Engine) -> list[StateStore]:
+def state_stores(config: Config, engine: Engine, model: ModelStore) -> list[StateStore]:
     """They are called in this order."""
-    model = ModelStore(config.model_topic, engine, snapshots=config.model.learn)
     stores: list[StateStore] = [model]
     if engine.join:
         stores.append(ChangelogStore(config.waiting_topic, engine.join.partitions))

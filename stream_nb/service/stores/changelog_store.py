@@ -57,7 +57,7 @@ class ChangelogStore(StateStore):
             self._read(connection, held, ends)
             log.info("Restored %s in %.1f s", self._name, connection.clock.time() - now)
 
-    def flush(self, connection: Connection, outcomes: list[Outcome]) -> None:
+    def flush(self, connection: Connection, outcomes: list[Outcome], ends: Offsets) -> None:
         for number, changes in self._state.changes().items():
             connection.producer.send(self._name, list(changes), list(changes.values()), number)
         if (now := connection.clock.time()) > self._next_checkpoint:

@@ -47,8 +47,8 @@ class StateStore:
     def prepare(self, before: Offsets, after: Offsets, polled: Batch | None) -> None:
         """The records between these offsets are next. They are `polled`, unless seen before."""
 
-    def flush(self, connection: Connection, outcomes: list[Outcome]) -> None:
-        """Write what these batches have changed into the open transaction."""
+    def flush(self, connection: Connection, outcomes: list[Outcome], ends: Offsets) -> None:
+        """Write into the transaction what these batches changed. The input is read to `ends`."""
 
     def commit(self) -> None:
         """The transaction has committed."""

@@ -60,7 +60,7 @@ class WatermarkStore(StateStore):
             self._tracker.observe(self._screen(polled))
         self._tracker.before_batch(before, after, self._model.log.reports)
 
-    def flush(self, connection: Connection, outcomes: list[Outcome]) -> None:
+    def flush(self, connection: Connection, outcomes: list[Outcome], ends: Offsets) -> None:
         assert self._tracker
         self._model.log.write_reports(connection.producer, self._tracker.own_reports())
 

@@ -1,0 +1,88 @@
+"""Moving the service's place in its input, on purpose."""
+
+import time
+from contextlib import ExitStack, closing
+from datetime import datetime
+from uuid import uuid4
+
+from stream_nb.clock import Clock
+from stream_nb.config import Config
+from stream_nb.errors import StreamNBError
+from stream_nb.kafka.consuming import read_to
+from stream_nb.kafka.protocols import (
+    STABLE_SECONDS,
+    Admin,
+    Assignment,
+    Client,
+    Consumer,
+    GroupMember,
+    Partition,
+    Producer,
+)
+from stream_nb.kafka.topics import (
+    ensure_internal_topic,
+    open_admin,
+    partitions_of,
+    replication_factor,
+)
+from stream_nb.service.inputs import input_width, offsets_from, positions_of
+from stream_nb.service.model_log.entries import ImportEntry, ReportsEntry
+from stream_nb.service.model_log.log import append, model_topic
+from stream_nb.service.model_log.progress import Progress
+
+
+def rewind(
+    config: Config, client: Client, to: str | datetime, start_over: bool, clock: Clock = time
+) -> int:
+    """Returns how many records lie ahead. As the group's only member, we fence every replica."""
+    with ExitStack() as stack:
+        hold, topics = stack.enter_context, config.input_topics
+        admin = hold(closing(open_admin(client, config.kafka)))
+        input_width(admin, config)
+        replicas = replication_factor(admin, config.kafka, topics)
+        ensure_internal_topic(admin, model_topic(config.model_topic), replicas)
+        found = admin.describe(topics)
+        partitions = partitions_of(found, topics)
+        member = hold(closing(client.group(config.name, topics)))
+        assignment = _join_alone(member, partitions, clock)
+        # The bookmarks stay, so that a lost model is still noticed.
+        bookmark = max((at.metadata for at in member.committed(partitions).values()), default="")
+        offsets = admin.first_offsets(partitions) | offsets_from(admin, topics, to)
+        if start_over and admin.describe([config.waiting_topic]):
+            consumer = hold(closing(client.consumer()))
+            _empty(
+                config.waiting_topic, admin, consumer, hold(closing(client.producer(None))), clock
+            )
+        producer, writer = hold(closing(client.producer(f"{config.name}-{uuid4()}"))), uuid4().hex
+        producer.begin()
+        if start_over:
+            append(producer, config.model_topic, ImportEntry(b""), writer, 1)
+        entry = ReportsEntry({}, Progress(None, positions_of(offsets, found)))
+        append(producer, config.model_topic, entry, writer, 2)
+        producer.send_offsets(offsets, assignment, bookmark)
+        producer.commit()
+        return sum(end - offsets[p] for p, end in admin.end_offsets(partitions).items())
+
+
+def _join_alone(member: GroupMember, partitions: list[Partition], clock: Clock) -> Assignment:
+    """A replica that has just stopped may keep its place until its session times out."""
+    deadline = clock.monotonic() + STABLE_SECONDS
+    while clock.monotonic() < deadline:
+        if (assignment := member.poll(0.1)) and assignment.partitions >= set(partitions):
+            return assignment
+        clock.sleep(0.05)
+    raise StreamNBError("replicas are still running: stop them all, then rewind")
+
+
+def _empty(topic: str, admin: Admin, consumer: Consumer, producer: Producer, clock: Clock) -> None:
+    """With tombstones, since Kafka does not trim a compacted topic.
+
+    No transaction could last long enough. If this is cut short, running it again finishes it.
+    """
+    for partition in partitions_of(admin.describe([topic]), [topic]):
+        consumer.assign(admin.first_offsets([partition]))
+        for messages in read_to(consumer, admin.end_offsets([partition]), clock=clock):
+            records = dict(zip(messages.keys(), messages.values(), strict=True))
+            keys = [key for key, value in records.items() if value is not None]
+            producer.send(topic, keys, [None] * len(keys), partition.number)
+            producer.flush()
