@@ -79,6 +79,8 @@ def unpack_rows(packed: Sequence[bytes], stored: Schema, schema: Schema) -> tupl
             for c in range(1, first_text)
         ]
         texts = np.array([items[c::width] for c in range(first_text, width)], object).T
+        if {*map(type, values), *map(type, texts.flat)} != {str}:
+            raise ValueError("a value is not text")
         rows = _rows(n, numbers, np.array(codes).T, list(values)[1:], texts, stored)
     return rows.conform(stored, schema), extra
 

@@ -19,6 +19,7 @@ import numpy as np
 from stream_nb.columns.framing import Frame
 from stream_nb.columns.rows import Kind
 from stream_nb.errors import FormatError
+from stream_nb.labels.join.rules import BLOCK
 from stream_nb.labels.watermark.watermark import StreamTimes
 
 MAX_VALUE_BYTES = 900_000
@@ -91,8 +92,18 @@ def unseal(data: bytes) -> StoredValue:
             zlib.decompress(body[1:]) if body[:1] == _DEFLATED else body[1:]
         )
     except (msgspec.DecodeError, zlib.error):
-        raise FormatError(f"the {_FRAME.noun} is malformed") from None
+        raise malformed() from None
+    if isinstance(value, DoneValue) and 8 * len(value.bits) > BLOCK:
+        raise malformed()
+    if isinstance(value, ChunkValue):
+        sizes = {len(value.ids), len(value.times), 4 * len(value.states), 8 * len(value.rows)}
+        if len(sizes) > 1 or not value.rows:
+            raise malformed()
     return value
+
+
+def malformed() -> FormatError:
+    return FormatError(f"the {_FRAME.noun} is malformed")
 
 
 def split(serial: int, packed: Sequence[bytes]) -> Iterator[tuple[int, int]]:

@@ -155,6 +155,8 @@ class WaitingStore:
         serial, first = run[0]
         states = np.frombuffer(b"".join(value.states for _, value in run), "<i2")
         codes = [LABEL + 2 * self._classes.code(name) for name in first.labels]
+        if not 0 <= states.min() <= states.max() < LABEL + 2 * len(codes):
+            raise waiting_format.malformed()
         states = np.array([*range(0, LABEL, 2), *codes])[states // 2]
         times = np.frombuffer(b"".join(value.times for _, value in run), "<i8")
         slots = self.index.overwrite(serial, states, ~1, create=True)
