@@ -24,7 +24,7 @@ def command(config: Config, to: str, start_over: bool) -> None:
     """
     from stream_nb.config.kafka_config import parse_start
     from stream_nb.kafka.clients import connect
-    from stream_nb.service.rewind import rewind
+    from stream_nb.service.rewinding import rewind
 
     try:
         start = parse_start(to)

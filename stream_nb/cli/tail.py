@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
+import time
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 import click
 
+from stream_nb.cli.console import notice
 from stream_nb.cli.options import config_option
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ def _batches(config: Config, new: bool, stop: bool) -> Iterator[Messages]:
     from stream_nb.errors import StreamNBError
     from stream_nb.kafka.clients import connect
     from stream_nb.kafka.consuming import read_to
+    from stream_nb.kafka.protocols import KafkaFailure
     from stream_nb.kafka.topics import open_admin, partitions_of
 
     client = connect(config.kafka, config.name)
@@ -47,4 +50,11 @@ def _batches(config: Config, new: bool, stop: bool) -> Iterator[Messages]:
         consumer.assign(ends if new else admin.first_offsets(partitions))
         yield from read_to(consumer, ends)
         while not stop:
-            yield consumer.poll(0.2)
+            try:
+                yield consumer.poll(0.2)
+            except KafkaFailure as failure:
+                notice(f"Kafka failed, so we try again: {failure}")
+                time.sleep(1)
+                with suppress(KafkaFailure):
+                    at, firsts = consumer.positions(), admin.first_offsets(partitions)
+                    consumer.assign({p: max(at[p], firsts[p]) for p in partitions})

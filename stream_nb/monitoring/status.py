@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from stream_nb.clock import Clock
 from stream_nb.model.feature_summary import FeatureSummary
 
 ServiceState = Literal["connecting", "restoring", "running", "stopping"]
@@ -37,10 +38,11 @@ class Status:
     label_clock_lag: float | None = None  # seconds by which labels trail events
     misaligned: bool = False  # events and labels are not partitioned alike
     stuck_at: float = math.inf  # on the monotonic clock, unless the loop makes progress before
+    clock: Clock = field(default=time, repr=False)
 
     @property
     def healthy(self) -> bool:
-        return time.monotonic() < self.stuck_at
+        return self.clock.monotonic() < self.stuck_at
 
     @property
     def ready(self) -> bool:

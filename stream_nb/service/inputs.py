@@ -20,7 +20,7 @@ from stream_nb.kafka.protocols import (
     TopicInfo,
 )
 from stream_nb.kafka.topics import partitions_of
-from stream_nb.service.model_log.progress import Position
+from stream_nb.service.model_log.positions import Position
 
 log = logging.getLogger(__name__)
 

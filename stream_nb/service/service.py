@@ -4,11 +4,13 @@ import gc
 import logging
 import math
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from threading import Event
 from typing import Any
 from uuid import uuid4
+
+import msgspec
 
 from stream_nb.clock import Clock
 from stream_nb.config import Config
@@ -71,7 +73,7 @@ class Service:
         self._model = ModelStore(config, self.engine)
         self.stores = state_stores(config, self.engine, self._model)
         self.monitor = Monitor(config.feature_schema, config.model_settings)
-        self.status, self.stopping = Status(), Event()
+        self.status, self.stopping = Status(clock=clock), Event()
         self._resources = ExitStack()
         self._connection: Connection | None = None
         self._member: GroupMember | None = None
@@ -113,6 +115,9 @@ class Service:
             self._assignment = self._task = None
         except KafkaFailure as failure:
             log.warning("Kafka failed, so we go back to what is committed: %s", failure)
+            if self._member and self._config.kafka.instance_id:
+                with suppress(KafkaFailure):
+                    self._member.poll(0)  # stops us if a successor has taken our place
             self._disconnect("connecting")
             self._clock.sleep(_RETRY_SECONDS)
 
@@ -253,6 +258,8 @@ def warm_up(config: Config) -> None:
     """Compile before joining the group: a pause of seconds would time out a transaction."""
     warm_up_model()
     warm_up_monitor()
-    tombstone = JsonDeserializer(config.event_fields).deserialize(Records([None], str, [b"key"]))
+    # A tombstone, and a record that takes the deserializer's slower path.
+    wrong = msgspec.json.encode(dict.fromkeys(config.feature_schema.kinds, "?"))
+    records = Records([None, wrong], str, [b"key", None])
     with closing(Engine(config)) as engine:
-        engine.process(tombstone)
+        engine.process(JsonDeserializer(config.event_fields).deserialize(records))

@@ -182,7 +182,7 @@ class CountStore(ChangelogStore):
             for key, number in zip(batch.keys, batch.partitions, strict=True):
                 self.partitions[number].counts[key] += 1
                 self.partitions[number].changed.add(key)
-        super().flush(connection, outcomes)
+        super().flush(connection, outcomes, ends)
 
 
 @pytest.mark.parametrize("seed", range(4))

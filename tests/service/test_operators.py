@@ -10,7 +10,7 @@ from stream_nb.model import snapshot
 from stream_nb.service import service as loop
 from stream_nb.service.model_log import log
 from stream_nb.service.model_log.backup import import_model
-from stream_nb.service.rewind import rewind
+from stream_nb.service.rewinding import rewind
 from tests.support.events import complete, event, events, scored
 from tests.support.simulation import Simulation
 
@@ -187,11 +187,11 @@ def test_a_loop_of_failures_is_unhealthy_unless_the_broker_is_away(call, healthy
     run.replicas[service].on_call = fail
     run.send(events(100, 110))
     run.run(loop.STUCK_SECONDS + 20)
-    assert (service.status.stuck_at > run.kafka.clock.now) == healthy
+    assert service.status.healthy == healthy
     run.replicas[service].on_call = lambda name: None
     assert carry_on(run, 110, 150) == (120, list(range(150)))
     run.run(2 * loop.STUCK_SECONDS)
-    assert service.status.stuck_at > run.kafka.clock.now
+    assert service.status.ready
 
 
 def test_a_consumer_that_delivers_nothing_is_replaced():

@@ -13,7 +13,7 @@ from stream_nb.model import snapshot
 from stream_nb.model.model import Model
 from stream_nb.service.model_log.entries import ImportEntry
 from stream_nb.service.model_log.log import ModelLog, append, model_topic
-from stream_nb.service.model_log.progress import Target
+from stream_nb.service.model_log.positions import Target
 
 
 def export_model(config: Config, client: Client) -> Model:
@@ -37,7 +37,7 @@ def import_model(config: Config, client: Client, data: bytes) -> Model:
             model_log.scan()
     if running := model_log.target:
         snapshot.check_classes(model.classes, running.classes, "the running model")
-    entry = ImportEntry(data, Target(config.events.label, list(model.classes)))
+    entry = ImportEntry(memoryview(data), Target(config.events.label, list(model.classes)))
     with closing(client.producer(f"{config.name}-{uuid4()}")) as producer:
         producer.begin()
         append(producer, config.model_topic, entry, uuid4().hex, 1)

@@ -1,16 +1,16 @@
 """What the model log holds, and how an entry is cut into records and put together again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
 
-from stream_nb.columns.framing import Frame
+from stream_nb.columns.framing import Buffer, Frame, msgpack_parts
 from stream_nb.columns.rows import Kind
 from stream_nb.errors import FormatError
 from stream_nb.labels.watermark.reports import Reports
 from stream_nb.model.settings import Mode
-from stream_nb.service.model_log.progress import Progress, Target
+from stream_nb.service.model_log.positions import Progress, Target
 
 PIECE_BYTES = 512 * 1024
 _FRAME = Frame("model log record", b"SNBL", 1)
@@ -37,7 +37,7 @@ class SnapshotEntry(msgspec.Struct, tag="snapshot"):
     epoch: int  # the offset at which the import that it descends from took effect, else 0
     offset: int
     reports: Reports = msgspec.field(name="notes")
-    model: bytes
+    model: memoryview
     progress: Progress = msgspec.field(default_factory=Progress)
     versions: list[tuple[float, int]] = []  # the model's, about once a day, with the time
 
@@ -45,7 +45,7 @@ class SnapshotEntry(msgspec.Struct, tag="snapshot"):
 class ImportEntry(msgspec.Struct, tag="imported"):
     """Replaces the model, and opens an epoch. Input positions outlast it."""
 
-    model: bytes  # none: an empty model
+    model: memoryview  # none: an empty model
     target: Target | None = None
 
 
@@ -69,30 +69,40 @@ class ReadEntry(NamedTuple):
 
 
 def to_records(entry: Entry, writer: str, sequence: int) -> Iterator[bytes]:
-    data = memoryview(msgspec.msgpack.encode(entry))
-    starts = range(0, len(data), PIECE_BYTES)
-    for index, start in enumerate(starts):
-        piece = _Piece(writer, sequence, index, len(starts), data[start : start + PIECE_BYTES])
+    """One at a time, and with no copy of the whole entry."""
+    parts = list(msgpack_parts(entry))
+    count = -(-sum(map(len, parts)) // PIECE_BYTES)
+    for index, data in enumerate(_cut(parts)):
+        piece = _Piece(writer, sequence, index, count, memoryview(data))
         yield _FRAME.seal(msgspec.msgpack.encode(piece))
+
+
+def _cut(parts: Iterable[Buffer]) -> Iterator[bytearray]:
+    piece = bytearray()
+    for part in (memoryview(each) for each in parts):
+        while len(part) > (room := PIECE_BYTES - len(piece)):
+            yield piece + part[:room]
+            piece, part = bytearray(), part[room:]
+        piece += part
+    yield piece
 
 
 class Assembler:
     """Different writers' pieces may be interleaved."""
 
     def __init__(self) -> None:
-        self.unfinished: dict[str, list[memoryview]] = {}
+        self.unfinished: dict[str, tuple[int, bytearray]] = {}  # pieces so far, and their bytes
 
     def add(self, record: bytes, offset: int) -> ReadEntry | None:
         try:
             piece = msgspec.msgpack.decode(_FRAME.open(record), type=_Piece)
-            pieces = self.unfinished.pop(piece.writer, [])
-            if piece.index != len(pieces):
+            pieces, data = self.unfinished.pop(piece.writer, (0, bytearray()))
+            if piece.index != pieces:
                 return None  # its start lies before the point from which we read
-            pieces.append(piece.data)
-            if len(pieces) < piece.count:
-                self.unfinished[piece.writer] = pieces
+            data += piece.data
+            if pieces + 1 < piece.count:
+                self.unfinished[piece.writer] = pieces + 1, data
                 return None
-            data = b"".join(pieces)
             entry: Entry = msgspec.msgpack.decode(data, type=Entry)
         except (msgspec.DecodeError, FormatError) as error:
             raise FormatError(f"cannot read the model log at offset {offset}: {error}") from None

@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from operator import attrgetter
 from uuid import uuid4
 
@@ -20,7 +21,7 @@ from stream_nb.model import snapshot
 from stream_nb.model.model import Model
 from stream_nb.model.settings import Settings
 from stream_nb.service.model_log import entries
-from stream_nb.service.model_log.progress import Position, Progress, Target
+from stream_nb.service.model_log.positions import Position, Progress, Target
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ SNAPSHOT_BYTES = 32 << 20
 SNAPSHOT_SECONDS = 600.0
 _ENTRY_BYTES = 16 << 10  # an entry costs about as much to relearn as this many bytes do
 _FOLLOW_SECONDS = 0.5
+_PIECES_IN_FLIGHT = 16  # more would make the producer's queue a copy of a snapshot
 _DAY_SECONDS = 86_400.0  # an idle log is trimmed this often
 _ROW_SECONDS = 27 * _DAY_SECONDS  # snapshots leave older examples out of the replay buffer
 _DEPLOY_SECONDS = 3_600.0  # how long snapshots are left to replicas that have more features
@@ -53,8 +55,11 @@ def model_topic(name: str) -> InternalTopic:
 def append(
     producer: Producer, topic: str, entry: entries.Entry, writer: str, sequence: int
 ) -> None:
-    records = list(entries.to_records(entry, writer, sequence))
-    producer.send(topic, [writer.encode()] * len(records), records, partition=0)
+    records = entries.to_records(entry, writer, sequence)
+    while some := list(islice(records, _PIECES_IN_FLIGHT)):
+        producer.send(topic, [writer.encode()] * len(some), some, partition=0)
+        if len(some) == _PIECES_IN_FLIGHT:
+            producer.flush()
 
 
 class ModelLog:
@@ -87,6 +92,7 @@ class ModelLog:
             opened = partial(snapshot.loads, base.model) if base.model else Model
             model = opened(schema, settings)
             self._start_at(base.offset)
+            del base, opened  # the snapshot is as large as the model, and is about to be read again
             with suppress(Superseded):
                 self.follow(model, to_end=True)
                 return model
@@ -95,7 +101,7 @@ class ModelLog:
         """Find `positions` and `target`. Returns the best snapshot, and the log's first offset."""
         first = self._admin.first_offsets([self.partition])[self.partition]
         self._start_at(first)
-        best, self._covered = entries.SnapshotEntry(0, 0, {}, b""), ("", 0)
+        best, self._covered = entries.SnapshotEntry(0, 0, {}, memoryview(b"")), ("", 0)
         self.positions, self.target, in_snapshots = {}, None, []
         newness = attrgetter("epoch", "offset")
         for entry, writer, sequence, end, _ in self._entries(self._to_end()):
@@ -108,6 +114,7 @@ class ModelLog:
                 if newness(entry) >= newness(best):
                     best, self._covered = entry, (writer, sequence)
                     self.target = entry.progress.target or self.target
+            del entry
         # An entry that is still in the log is never older than what a snapshot took from it.
         older = {at.partition: at for _, positions in sorted(in_snapshots) for at in positions}
         self.positions = older | self.positions
@@ -122,6 +129,7 @@ class ModelLog:
         """Learn the other writers' examples that are at hand, or all so far."""
         for read in self._entries(self._to_end() if to_end else self._at_hand()):
             self._apply(read, model)
+            del read  # it may be a snapshot, and so may the next
 
     def write_examples(self, producer: Producer, model: Model, parts: list[Examples]) -> None:
         """Log examples that `model` has already learned."""
@@ -151,7 +159,7 @@ class ModelLog:
         versions = expired + [each for each in versions if each[0] >= now - _ROW_SECONDS]
         if not versions or now - versions[-1][0] >= _DAY_SECONDS:
             versions.append((now, model.version))
-        stored = snapshot.dumps(model, rows_from=expired[0][1] if expired else 0)
+        stored = memoryview(snapshot.dumps(model, rows_from=expired[0][1] if expired else 0))
         progress = Progress(self.target, list(self.positions.values()))
         entry = entries.SnapshotEntry(
             self.epoch, self.offset, self.reports, stored, progress, versions
@@ -205,6 +213,7 @@ class ModelLog:
             ):
                 if key != own and (read := self._pieces.add(value or b"", offset)):
                     yield read
+                    del read
 
     def _apply(self, read: entries.ReadEntry, model: Model) -> None:
         entry = read.entry

@@ -12,18 +12,19 @@ from stream_nb.engine.engine import Engine
 from stream_nb.engine.fit import check_model
 from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import StreamNBError
-from stream_nb.kafka.protocols import Admin, KafkaFailure, Offsets, TopicInfo
+from stream_nb.kafka.protocols import Admin, KafkaFailure, Offsets, Partition, TopicInfo
 from stream_nb.kafka.topics import ensure_internal_topic
 from stream_nb.model import snapshot
 from stream_nb.model.model import Model
 from stream_nb.monitoring.status import ModelStatus, Status
 from stream_nb.service.inputs import positions_of
 from stream_nb.service.model_log.log import ModelLog, Superseded, lost, model_topic
-from stream_nb.service.model_log.progress import Progress, Target
+from stream_nb.service.model_log.positions import Progress, Target
 from stream_nb.service.stores.state_store import Connection, StateStore
 
 log = logging.getLogger(__name__)
 
+_LOST = "was deleted or has lost records"
 _ESTABLISHED = 10  # examples of a class
 _SUMMARY_SECONDS = 0.5
 _SUMMARY_SHARE = 0.01  # of the loop's time, at most
@@ -50,8 +51,8 @@ class ModelStore(StateStore):
     def catch_up(self, connection: Connection, bookmarks: set[str]) -> None:
         """`bookmarks` were committed with the group's offsets."""
         self._follow(connection, to_end=True)
-        if any(self._has_lost(connection.admin, self.log, each) for each in bookmarks):
-            raise lost(self._name, "was deleted or has lost records")
+        if not self.log.epoch and any(self._is_behind(connection.admin, b) for b in bookmarks):
+            raise lost(self._name, _LOST)
 
     def restore(self, connection: Connection, starts: Offsets) -> None:
         self._inputs = connection.admin.describe({partition.topic for partition in starts})
@@ -102,6 +103,7 @@ class ModelStore(StateStore):
                     foreign = self._status.foreign_examples + model.version - before
                     self._update(foreign_examples=foreign, version=model.version)
                     self._update(last_learned=connection.clock.time())
+                del model
 
     def _check(self, model: Model) -> None:
         assert self._info
@@ -118,35 +120,38 @@ class ModelStore(StateStore):
         if not (info := admin.describe([self._name]).get(self._name)):
             raise KafkaFailure(f"the topic {self._name} is missing")
         self._info = info
-        old, consumer = self._engine.model, connection.client.consumer()
+        empty = Model(self._engine.model.schema, self._engine.model.settings)
+        if not (behind := self._is_behind(admin, self.bookmark)):
+            self._engine.use(empty)  # frees the old model before the new one is opened
+        consumer = connection.client.consumer()
         self._resources.enter_context(closing(consumer))
         opened = ModelLog(
             self._name, connection.admin, consumer, connection.heartbeat, connection.clock
         )
-        model = opened.load(old.schema, old.settings)
-        if self._has_lost(admin, opened, self.bookmark):
-            raise self._rescue(old)
+        model = opened.load(empty.schema, empty.settings)
+        if behind and not opened.epoch:  # an import is a deliberate new start
+            raise self._rescue(self._engine.model)
         self._engine.use(model)
         self.bookmark = ""
         self._log, self._next_summary = opened, 0.0
         self._update(version=model.version, reloads=self._status.reloads + 1)
         log.info("Loaded the model, which has learned %s examples", f"{model.version:,}")
 
-    def _has_lost(self, admin: Admin, opened: ModelLog, bookmark: str) -> bool:
-        """An import is a deliberate new start, whatever came before it."""
+    def _is_behind(self, admin: Admin, bookmark: str) -> bool:
+        """Whether the log is another topic now, or shorter than it was."""
         assert self._info
-        if opened.epoch or not (found := re.fullmatch(r"(\S*):(\d{1,19})", bookmark)):
+        if not (found := re.fullmatch(r"(\S*):(\d{1,19})", bookmark)):
             return False
-        end = admin.end_offsets([opened.partition])[opened.partition]
+        [end] = admin.end_offsets([Partition(self._name, 0)]).values()
         return found[1] != self._info.id or int(found[2]) > end
 
     def _rescue(self, model: Model) -> StreamNBError:
         """It is not written back unasked: it may hold a transaction that was aborted."""
+        if not model.version:
+            return lost(self._name, _LOST)
         with NamedTemporaryFile(prefix=f"{self._name}-", suffix=".snap", delete=False) as file:
             file.write(snapshot.dumps(model))
-        return lost(
-            self._name, f"was deleted or has lost records; our copy is saved as {file.name}"
-        )
+        return lost(self._name, f"{_LOST}; our copy is saved as {file.name}")
 
     def _update(self, **changes: Any) -> None:
         self._status = replace(self._status, **changes)

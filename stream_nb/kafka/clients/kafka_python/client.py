@@ -1,6 +1,7 @@
 """kafka-python's consumer, producer and admin client, behind the protocols."""
 
 import base64
+import gc
 import logging
 import random
 import time
@@ -63,6 +64,7 @@ _GROUP = ("session.timeout.ms", "heartbeat.interval.ms", "max.poll.interval.ms")
 _TLS = ("ca.location", "certificate.location", "key.location", "key.password")
 _OTHERS = ("client.rack", *(f"ssl.{key}" for key in _TLS), *properties.CHOICES)
 _BATCH_BYTES = 16 << 20  # roughly, so that large events do not make a batch huge
+_COLLECT_BYTES = 32 << 20
 _CAUSES = ("authentication", "certificate")
 _STALL_SECONDS = protocols.FAILOVER_SECONDS
 _ABSENT = (errors.UnknownTopicOrPartitionError, errors.TopicAuthorizationFailedError)
@@ -178,6 +180,7 @@ class _Consumer:
         self._next: Offsets = {}  # after the last message that was handed out
         self._unopened: deque[Any] = deque()
         self._rest: list[internals.Message] = []  # of the batch that was opened last
+        self._uncollected = 0  # bytes read since the last garbage collection
 
     def assign(self, offsets: Offsets) -> None:
         self._next, self._unopened, self._rest = dict(offsets), deque(), []
@@ -199,6 +202,11 @@ class _Consumer:
                 self._next[Partition(topic, number)] = offset + 1
                 size += len(taken) * len(taken[-1][1] or b"")
             messages += taken
+        self._uncollected += size
+        if self._uncollected > _COLLECT_BYTES:
+            # Each timeout leaves a reference cycle that holds our callers' frames, and their data.
+            self._uncollected = 0
+            gc.collect()
         return protocols.Messages(messages, _FIELDS)
 
     def _open_next(self, seconds: float) -> bool:

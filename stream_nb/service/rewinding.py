@@ -28,7 +28,7 @@ from stream_nb.kafka.topics import (
 from stream_nb.service.inputs import input_width, offsets_from, positions_of
 from stream_nb.service.model_log.entries import ImportEntry, ReportsEntry
 from stream_nb.service.model_log.log import append, model_topic
-from stream_nb.service.model_log.progress import Progress
+from stream_nb.service.model_log.positions import Progress
 
 
 def rewind(
@@ -56,7 +56,7 @@ def rewind(
         producer, writer = hold(closing(client.producer(f"{config.name}-{uuid4()}"))), uuid4().hex
         producer.begin()
         if start_over:
-            append(producer, config.model_topic, ImportEntry(b""), writer, 1)
+            append(producer, config.model_topic, ImportEntry(memoryview(b"")), writer, 1)
         entry = ReportsEntry({}, Progress(None, positions_of(offsets, found)))
         append(producer, config.model_topic, entry, writer, 2)
         producer.send_offsets(offsets, assignment, bookmark)
