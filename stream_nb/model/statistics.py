@@ -150,8 +150,7 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
     _require(now["run_length"] <= now["version"], "run_length")
     _require(now["cursor"] < max(len(labels), 1), "cursor")
     state.buffer.held[:] = np.bincount(labels, minlength=classes)
-    # The stored model may have used lanes that this one does not.
-    state.weights.value[~layout.used] = state.weights.own[:, ~layout.used] = 0
+    _clear_unused_weights(state, layout)
     state.weights.rate[:] = layout.rates(float(now["rate_scale"]))
     for table in range(len(held)):
         keys = np.sort(tables.keys[maintenance.entries_of(tables, table)])
@@ -168,6 +167,11 @@ def _later_additions(overall: NamedArrays, rows: int) -> NamedArrays:
         "recent.weights": _stored(np.ones(rows)),
         "recent.versions": _stored(np.full(rows, version - 1, np.int64)),
     }
+
+
+def _clear_unused_weights(state: State, layout: Layout) -> None:
+    """The stored model may have used lanes that this one does not."""
+    state.weights.value[~layout.used] = state.weights.own[:, ~layout.used] = 0
 
 
 def _match(state: State, layout: Layout, stored: Statistics) -> dict[int, NamedArrays]:

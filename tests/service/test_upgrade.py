@@ -2,7 +2,8 @@
 
 The fixture holds that release's model log and waiting topic after an import, 40 days of traffic,
 three restarts, two snapshots and a trim; and the predictions that it then made for 15 more days.
-Never regenerate it.
+Never regenerate it. Its import was trained without `labels.default`, which now changes the weights
+on purpose; the service runs with that one change undone.
 """
 
 import zlib
@@ -54,7 +55,7 @@ def test_the_service_goes_on_as_release_0_1_0_would_have(deploy, client):
     consumer.commit(offsets=[done], asynchronous=False)
     consumer.close()
 
-    deployment.start().reaches("records_total", len(days(40, 55)))
+    deployment.start("tests.support.fine_bins").reaches("records_total", len(days(40, 55)))
     served = [
         (p["id"], p["model_version"], p["probabilities"]["yes"]) for p in deployment.predictions()
     ]
