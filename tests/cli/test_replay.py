@@ -113,7 +113,7 @@ def test_a_run_that_rejects_everything_fails_and_keeps_old_outputs():
 def test_late_labels_give_the_same_result_in_any_order():
     events = [{"id": f"c{i}", "at": i, "x": row["x"]} for i, row in enumerate(ROWS)]
     labels = [{"id": f"c{i}", "at": i + i % 11, "y": "yes"} for i in range(1, 150, 2)]
-    labels.append({"id": "other", "at": 1_000, "y": "yes"})
+    labels += [{"id": who, "at": 1_000, "y": "yes"} for who in ("one", "another")]
     write("events.csv", events)
     write("labels.csv", sorted(labels, key=lambda label: label["at"]))
     result, predictions = run("-c late.yaml events.csv --labels labels.csv")
@@ -127,6 +127,28 @@ def test_late_labels_give_the_same_result_in_any_order():
     assert run("-c late.yaml events.csv --labels labels.csv")[1] == predictions
     Path("one.jsonl").write_text("".join(json.dumps(row) + "\n" for row in labels + events))
     assert run("-c late.yaml one.jsonl")[1] == predictions
+
+
+@pytest.mark.parametrize(
+    ("last", "learned"),
+    [
+        ({"id": "stray", "at": 1_000, "y": "yes"}, 0),
+        ({"labels_complete_until": 14}, 5),  # those made up to 10 s before
+        ({"labels_complete_until": 1_000}, 20),
+    ],
+)
+def test_a_statement_makes_predictions_due_and_one_label_does_not(last, learned):
+    rows = [*({"id": f"c{i}", "at": i, "x": i} for i in range(20)), last]
+    Path("one.jsonl").write_text("".join(json.dumps(row) + "\n" for row in [*rows[::-1]]))
+    assert run("-c late.yaml one.jsonl")[0]["learned"] == learned
+
+
+def test_a_customer_whose_label_is_rejected_is_not_learned():
+    write("events.csv", [{"id": who, "at": 1, "x": 0} for who in "abc"])
+    times = {"a": 2, "b": "1/2/26", "y": 99, "z": 99}
+    write("labels.csv", [{"id": who, "at": at, "y": "yes"} for who, at in times.items()])
+    tables = invoke("-c late.yaml events.csv --labels labels.csv").stdout
+    assert "1 defaulted" in tables and "1 expired" in tables
 
 
 def test_a_rejected_label_is_traced_to_its_own_file():

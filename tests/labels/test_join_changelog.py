@@ -40,6 +40,15 @@ def learned_features(run):
     ]
 
 
+def test_a_prediction_stored_under_a_trimmed_key_gets_no_default_once_its_label_comes():
+    """0.1.0 hashed a key as `events.id` still is: without outer spaces."""
+    old = service(default="no")
+    old.feed(Records([b'{"id": "a ", "x": 1}', b'{"id": "b", "x": 2}'], int, None, [1, 1]))
+    run = service(default="no", events={"label": "label"}).restore(old.log)
+    run.feed(Records([b'{"label": "yes"}'], int, [b"a "], [5]))
+    assert run.play([Advance(0, 99, True)]).learned == [(2.0, "no")]
+
+
 def test_version_1_records_still_open():
     """They hold a, waiting; b, settled; c, erased; and an early label for d."""
     stored = json.loads(FIXTURE.read_text())
