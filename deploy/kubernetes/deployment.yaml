@@ -33,6 +33,9 @@ spec:
       containers:
         - name: stream-nb
           image: stream-nb
+          env:
+            - name: STREAM_NB_KAFKA__INSTANCE_ID  # a restarted container gets its partitions back
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
           ports:
             - {name: http, containerPort: 9108}
           startupProbe:

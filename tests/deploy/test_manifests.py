@@ -47,7 +47,10 @@ def test_the_kubernetes_resources_fit_together():
     [container] = pod["spec"]["containers"]
     assert container["securityContext"]["readOnlyRootFilesystem"]
     assert pod["spec"]["volumes"][0]["configMap"]["name"] == found["ConfigMap"]["metadata"]["name"]
-    config = load_config(DEPLOY / "kubernetes/config.yaml", {})
+    [variable] = container["env"]
+    assert variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.name"
+    config = load_config(DEPLOY / "kubernetes/config.yaml", {variable["name"]: "stream-nb-7d-x2"})
+    assert config.kafka.instance_id == "stream-nb-7d-x2"
     assert container["ports"][0]["containerPort"] == config.http.port
     secrets = container["volumeMounts"][1]["mountPath"]
     assert secrets in config.kafka.properties["sasl.password"].get_secret_value()
