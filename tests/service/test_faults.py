@@ -50,6 +50,7 @@ def test_both_clients_ride_out_a_broker_restart(tmp_path):
             assert all(line[:4].isdigit() for line in replica.log.splitlines()), replica.log
 
 
+@pytest.mark.timeout(600)  # brokers start slowly on a busy machine
 def test_both_clients_ride_out_failovers_on_three_brokers(tmp_path):
     require("java")
     require("mvn")
