@@ -16,7 +16,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-# 4.3.1 can leave a transaction hanging when it is killed: KAFKA-20734.
+# 4.3.1 to 4.4.0 can leave a transaction hanging on a partition that has no leader: KAFKA-20734.
 VERSION = os.environ.get("KAFKA_VERSION") or "4.0.2"
 POM = Path(__file__).with_name("pom.xml")
 CACHE = Path(__file__).parents[2] / ".kafka"
