@@ -36,7 +36,7 @@ def with_state(monkeypatch):
 )
 def test_no_damage_crashes_the_service(monkeypatch, topic, frame, header):
     stored, results = with_state(monkeypatch).kafka, Counter()
-    for seed in range(ROUNDS):
+    for seed in [*range(ROUNDS), 519, 1189, 1833]:  # those once made the join spin
         run, chance = Simulation(**LATE), random.Random(seed)
         run.kafka.logs, run.kafka.offsets = deepcopy((stored.logs, stored.offsets))
         run.kafka.settings, run.kafka.ids = stored.settings, stored.ids

@@ -15,7 +15,7 @@ from stream_nb.labels.join.join_records import gather, screen, without_id
 from stream_nb.labels.join.partition import JoinPartition, Step
 from stream_nb.labels.join.row_store import RowStore
 from stream_nb.labels.join.rules import NO_ID, Rules
-from stream_nb.labels.join.waiting_format import RowSchema
+from stream_nb.labels.join.waiting_format import RowSchema, malformed
 from stream_nb.labels.join.waiting_store import Codebook, WaitingStore
 from stream_nb.labels.watermark.watermark import FOREVER, NEVER, Watermark, newest_label
 from stream_nb.model.scores import Predictions
@@ -148,6 +148,9 @@ class LabelJoin:
 
     def _unpack(self, packed: list[bytes], stored: RowSchema) -> tuple[Rows, Predictions]:
         rows, served = unpack_rows(packed, Schema(dict(stored.features)), self._schema)
+        known = len(stored.classes)
+        if served.shape[1] != known + 1 or not np.isin(served[:, -1], range(MISSING, known)).all():
+            raise malformed()
         predicted = served[:, -1].astype(np.int32)
         return rows, Predictions(list(stored.classes), served[:, :-1], predicted)
 

@@ -20,7 +20,7 @@ from stream_nb.columns.framing import Frame
 from stream_nb.columns.rows import Kind
 from stream_nb.errors import FormatError
 from stream_nb.labels.join.rules import BLOCK
-from stream_nb.labels.watermark.watermark import StreamTimes
+from stream_nb.labels.watermark.watermark import FOREVER, NEVER, StreamTimes
 
 MAX_VALUE_BYTES = 900_000
 CHUNK_ENTRIES = 32  # an erasure rewrites whole chunks, so they are small
@@ -94,6 +94,10 @@ def unseal(data: bytes) -> StoredValue:
     except (msgspec.DecodeError, zlib.error):
         raise malformed() from None
     if isinstance(value, DoneValue) and 8 * len(value.bits) > BLOCK:
+        raise malformed()
+    if isinstance(value, TimesValue) and not all(
+        NEVER <= (time or 0) < FOREVER for time in msgspec.structs.astuple(value.times)
+    ):
         raise malformed()
     if isinstance(value, ChunkValue):
         sizes = {len(value.ids), len(value.times), 4 * len(value.states), 8 * len(value.rows)}
