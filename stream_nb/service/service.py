@@ -258,8 +258,8 @@ def warm_up(config: Config) -> None:
     """Compile before joining the group: a pause of seconds would time out a transaction."""
     warm_up_model()
     warm_up_monitor()
-    # A tombstone, and a record that takes the deserializer's slower path.
+    # A tombstone, and records that take the deserializer's slower path.
     wrong = msgspec.json.encode(dict.fromkeys(config.feature_schema.kinds, "?"))
-    records = Records([None, wrong], str, [b"key", None])
+    records = Records([None, wrong, wrong], str, [b"key", None, None])
     with closing(Engine(config)) as engine:
         engine.process(JsonDeserializer(config.event_fields).deserialize(records))

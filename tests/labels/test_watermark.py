@@ -153,6 +153,21 @@ def test_history_in_order_is_learned_at_once(running, replicas):
     assert settled(run, 10) == {"no": 600, "yes": 400}
 
 
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_labels_in_order_keep_their_pace_through_restarts(replicas):
+    run = late(3)
+    for _ in range(replicas):
+        run.start()
+    for day in range(0, 60, 2):  # the oldest prediction that waits is then no guide to the labels
+        run.send(scored([day], day) + scored([day + 1], day + 1))
+        run.send(left(range(-9 * day - 9, -9 * day), day), topic=1)
+        if day == 50:
+            for replica in list(run.replicas):
+                run.stop(replica), run.start()
+        run.run(8)
+    assert run.learned() == {"no": 26}  # of days 0 to 25, as labels have reached day 58
+
+
 def test_a_steady_trickle_of_overdue_labels_does_not_stop_learning():
     run = late(wait="100s")
     run.start()

@@ -117,7 +117,7 @@ class WatermarkTracker:
         newest = (NEVER if each.label_time is None else each.label_time for each in known)
         self._newest = newest_among(newest, (each.last_label for each in known))
         self._stated = max((each.stated for each in known), default=NEVER)
-        self._delivery.hear(known)
+        self._delivery.hear([*known, *reports.values()])  # also what earlier owners had seen
         return known
 
     def _check_lag(self, positions: Offsets) -> bool:
