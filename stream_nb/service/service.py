@@ -55,6 +55,7 @@ _RETRY_SECONDS = 0.5
 _LAG_SECONDS = 1.0
 _PATIENCE_SECONDS = 1.0  # a store that catches up for longer makes the replica unready
 _WARNING_SECONDS = 60.0
+_SUDDEN_SECONDS = 2.0  # a failure that took longer was a timeout
 _STALL_SECONDS = 40.0  # with records to read and none read, we connect again
 STUCK_SECONDS = 120.0  # with no progress, the replica is unhealthy
 
@@ -81,6 +82,7 @@ class Service:
         self._task: Task | None = None
         self._new_group_offsets: Offsets = {}
         self._step_began = self._next_lag = self._next_warning = 0.0
+        self._failures: list[float] = []  # when the recent sudden ones came
         self._last_read: tuple[Offsets, float] = {}, 0.0  # input positions, and since when
 
     def prepare_topics(self) -> None:
@@ -116,8 +118,7 @@ class Service:
         except KafkaFailure as failure:
             log.warning("Kafka failed, so we go back to what is committed: %s", failure)
             if self._member and self._config.kafka.instance_id:
-                with suppress(KafkaFailure):
-                    self._member.poll(0)  # stops us if a successor has taken our place
+                self._yield_to_successor(self._member)
             self._disconnect("connecting")
             self._clock.sleep(_RETRY_SECONDS)
 
@@ -149,6 +150,23 @@ class Service:
         for store in self.stores:
             store.abort()
         self._resources.close()
+
+    def _yield_to_successor(self, member: GroupMember) -> None:
+        """A process with our instance id fences our producer first, and our member only once it
+        has loaded the model. If we reconnected at once, the two would fence each other for ever.
+        So each sudden failure waits longer for the group's word, which is `Fenced`.
+        """
+        now = self._clock.monotonic
+        if now() - self._step_began > _SUDDEN_SECONDS:
+            return
+        self._failures = [at for at in self._failures if at > now() - STUCK_SECONDS]
+        deadline = now() + 4 * len(self._failures)
+        self._failures.append(now())
+        self.status = replace(self.status, state="connecting")
+        with suppress(KafkaFailure):
+            while now() < deadline and not self.stopping.is_set():
+                member.poll(0)
+                self._clock.sleep(IDLE_SECONDS)
 
     def _work(self, connection: Connection) -> None:
         for store in self.stores:
