@@ -61,7 +61,7 @@ def test_known_series_start_at_zero():
 
 def test_every_field_of_the_status_has_a_metric():
     run = Monitored(FEATURES)
-    numbers, others = count(100), ("state", "stuck_at", "model", "vocabulary", "features")
+    numbers, others = count(100), ("state", "stuck_at", "clock", "model", "vocabulary", "features")
     own, models = (
         {each.name: next(numbers) for each in fields(kind) if each.name not in others}
         for kind in (Status, ModelStatus)
