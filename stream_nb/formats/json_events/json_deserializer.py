@@ -46,9 +46,16 @@ class JsonDeserializer:
         self._unpacker = Unpacker(self._layout.leaves)
 
     def may_have_labels(self, values: Sequence[bytes | None]) -> list[bool]:
-        """Most records cannot, since the label's name is not in them, plainly or escaped."""
+        """Most records cannot, since the label's name is not in them, plainly or escaped.
+
+        A statement that labels are complete is short, and counts as one.
+        """
         name = self._fields.label.rpartition(".")[2].encode() + b'"'
-        return [v is not None and (name in v or b"\\" in v or _STATEMENT in v) for v in values]
+        # 92 is a backslash: an integer is found several times faster than bytes are.
+        return [
+            v is not None and (92 in v or name in v or (len(v) < 128 and _STATEMENT in v))
+            for v in values
+        ]
 
     def deserialize(self, records: Records) -> Batch:
         """Every record keeps its row, a faulty one as blanks, until the last step drops it."""
