@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from benchmarks.service.rig import contender, kafka, loaded
 from benchmarks.service.workloads import STANDARD
+from tests.support.chaos import Chaos
 from tests.support.cluster import CLIENTS, Deployment, until
 
 
@@ -41,6 +42,14 @@ def long_run(cluster, events):
                     lambda c=command, k=client: deployment.command(*c, kafka={"client": k})
                 )
                 print(f"model {verb}, {client}: {seconds:.1f} s, {path.stat().st_size >> 20} MB")
+
+
+def restart_pause(cluster):
+    """From a SIGKILL under steady traffic to the next score, with the default timeouts."""
+    for client in CLIENTS:
+        with Chaos(*cluster, client, production=True, instance_id="pod-0") as chaos:
+            pauses = [max(chaos.kill()) for _ in range(5)]
+        print(f"kill and restart, {client}: paused", *(f"{each:.1f}" for each in pauses), "s")
 
 
 def log_loss(cluster, count):
@@ -90,6 +99,7 @@ def main():
             f"log loss: {one:.4f} with one replica, {three:.4f} with three ({three / one - 1:+.2%})"
         )
         cpu_costs(cluster)
+        restart_pause(cluster)
         long_run(cluster, events)
 
 

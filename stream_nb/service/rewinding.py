@@ -29,6 +29,7 @@ from stream_nb.service.inputs import input_width, offsets_from, positions_of
 from stream_nb.service.model_log.entries import ImportEntry, ReportsEntry
 from stream_nb.service.model_log.log import append, model_topic
 from stream_nb.service.model_log.positions import Progress
+from stream_nb.service.stores.bookmarks import as_metadata, bookmarks_of
 
 
 def rewind(
@@ -45,8 +46,9 @@ def rewind(
         partitions = partitions_of(found, topics)
         member = hold(closing(client.group(config.name, topics)))
         assignment = _join_alone(member, partitions, clock)
-        # The bookmarks stay, so that a lost model is still noticed.
-        bookmark = max((at.metadata for at in member.committed(partitions).values()), default="")
+        # The model's bookmark stays, so that a lost model is still noticed.
+        marks = bookmarks_of(config.model_topic, member.committed(partitions).values())
+        metadata = as_metadata({config.model_topic: max(marks, default="")})
         offsets = admin.first_offsets(partitions) | offsets_from(admin, topics, to)
         if start_over and admin.describe([config.waiting_topic]):
             consumer = hold(closing(client.consumer()))
@@ -59,7 +61,7 @@ def rewind(
             append(producer, config.model_topic, ImportEntry(memoryview(b"")), writer, 1)
         entry = ReportsEntry({}, Progress(None, positions_of(offsets, found)))
         append(producer, config.model_topic, entry, writer, 2)
-        producer.send_offsets(offsets, assignment, bookmark)
+        producer.send_offsets(offsets, assignment, metadata)
         producer.commit()
         return sum(end - offsets[p] for p, end in admin.end_offsets(partitions).items())
 

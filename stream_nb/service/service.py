@@ -45,6 +45,7 @@ from stream_nb.service.inputs import (
     starting_offsets,
 )
 from stream_nb.service.stores import state_stores
+from stream_nb.service.stores.bookmarks import bookmarks_of
 from stream_nb.service.stores.model_store import ModelStore
 from stream_nb.service.stores.state_store import Connection
 from stream_nb.service.task import IDLE_SECONDS, Task
@@ -193,7 +194,9 @@ class Service:
         """Once offsets are stable the last owner can commit no more: its work is all logged."""
         partitions = sorted(assignment.partitions)
         found = member.committed(partitions)
-        self._model.catch_up(connection, {at.metadata for at in found.values()})
+        for store in self.stores:
+            if store.topic:
+                store.verify(connection, bookmarks_of(store.topic.name, found.values()))
         committed, logged = {p: at.offset for p, at in found.items()}, self._model.log.positions
         starts, expired = starting_offsets(
             connection.admin, partitions, logged, committed, self._new_group_offsets
@@ -201,15 +204,7 @@ class Service:
         for store in self.stores:
             store.restore(connection, starts)
         inputs = InputQueue(self._consumer, MessageDeserializer(self._config), starts)
-        self._task = Task(
-            self._config,
-            self.engine,
-            self.stores,
-            connection,
-            assignment,
-            inputs,
-            lambda: self._model.bookmark,
-        )
+        self._task = Task(self._config, self.engine, self.stores, connection, assignment, inputs)
         self._last_read = starts, self._clock.monotonic()
         if starts != committed or starts.keys() - logged.keys():  # a start or a gap counts once
             self._task.commit_starts()

@@ -1,6 +1,6 @@
 """The work on one assignment of partitions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stream_nb.columns.batch import MAX_ID_LENGTH, Rejection
@@ -11,6 +11,7 @@ from stream_nb.formats.deserializer import MAX_EVENT_BYTES
 from stream_nb.formats.predictions import encode
 from stream_nb.kafka.protocols import Assignment, Messages, Partition
 from stream_nb.service.inputs import InputQueue
+from stream_nb.service.stores.bookmarks import as_metadata
 from stream_nb.service.stores.state_store import Connection, StateStore
 
 COMMIT_SECONDS = 0.1
@@ -27,7 +28,6 @@ class Task:
     connection: Connection
     assignment: Assignment
     inputs: InputQueue
-    metadata: Callable[[], str]  # stored with the group's offsets
 
     def process(self) -> list[Outcome]:
         """Work until input runs dry or it is time to commit. No work opens no transaction."""
@@ -74,9 +74,8 @@ class Task:
         """Offsets go with every commit, moved or not: they are what fences a deposed replica."""
         for store in self.stores:
             store.flush(self.connection, outcomes, self.inputs.positions)
-        self.connection.producer.send_offsets(
-            self.inputs.positions, self.assignment, self.metadata()
-        )
+        metadata = as_metadata({s.topic.name: s.bookmark for s in self.stores if s.topic})
+        self.connection.producer.send_offsets(self.inputs.positions, self.assignment, metadata)
         self.connection.producer.commit()
         for store in self.stores:
             store.commit()

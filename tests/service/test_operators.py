@@ -89,6 +89,39 @@ def test_a_deleted_model_topic_stops_the_service_and_its_model_can_be_put_back(
     assert carry_on(run, 100, 150) == (120, list(range(150)))
 
 
+def test_a_model_log_that_lost_its_end_stops_the_service_also_after_an_import():
+    run, service = trained()
+    import_model(run.config, run.kafka.client(), snapshot.dumps(service.engine.model))
+    run.run(2)
+    kept = len(run.kafka.log(MODEL).records)
+    for start in (100, 120, 140):
+        carry_on(run, start, start + 20)
+    run.stop(service)
+    del run.kafka.log(MODEL).records[kept:]
+    run.start()
+    with pytest.raises(StreamNBError, match="has lost records"):
+        run.run(10)
+
+
+@pytest.mark.parametrize("running", [False, True])
+def test_a_deleted_waiting_topic_stops_the_service_until_a_rewind(running):
+    run = Simulation(events={"time": "at"}, labels={"wait": "30d", "default": "no"})
+    service = run.start()
+    run.send(scored(range(100), 0))
+    run.until(lambda: service.status.waiting == 100)
+    run.kafka.delete("s-waiting")
+    if not running:
+        run.stop(service)
+        service = run.start()
+    run.send(scored(range(100, 130), 1) + complete(40))
+    with pytest.raises(StreamNBError, match="s-waiting was deleted"):
+        run.run(60)
+    run.stop(service)
+    rewind(run.config, run.kafka.client(), "earliest", True, run.kafka.clock)
+    run.start(), run.run(30)
+    assert run.learned() == {"no": 130}
+
+
 def test_another_label_is_refused_until_the_model_is_imported_under_it():
     run, service = trained()
     saved, other = snapshot.dumps(service.engine.model), run.start(events={"label": "species"})

@@ -45,6 +45,7 @@ class Chaos:
         seed=0,
         production=False,
         name=None,
+        instance_id=None,
     ):
         self.ordered, self.late = partitions == 1 and not late, late
         self.partitions, self.production = partitions, production
@@ -54,11 +55,11 @@ class Chaos:
             settings["events"] = SETTINGS["events"] | {"time": "at"}
             settings["labels"] = {"wait": f"{WAIT}s", "grace": f"{GRACE}s", "default": "no"}
         if production:
-            settings["kafka"] = {"properties": None}
+            settings["kafka"] = {"properties": None, "instance_id": instance_id}
         inputs = ["events", "labels"][: 1 + late]
         self.deployment = Deployment(address, folder, client, settings, partitions, inputs, name)
         self.random = random.Random(seed)
-        self._fault_file = folder / f"{self.deployment.name}.fault"
+        self._fault_file = self.deployment.folder / f"{self.deployment.name}.fault"
         self._feed = Feed(self.deployment, 500 if production else 1_000, late)
         self._watcher = Watcher(self.deployment, partitions)
         self.replicas = [self._start() for _ in range(replicas)]

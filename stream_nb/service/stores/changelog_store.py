@@ -36,14 +36,23 @@ class ChangelogStore(StateStore):
         self._name, self._state = topic, state
         self._checkpoints: dict[Partition, Checkpoint] = {}
         self._on_commit: dict[Partition, Checkpoint] = {}
-        self._next_checkpoint = 0.0
+        self._next_checkpoint, self._width = 0.0, 0
+
+    def verify(self, connection: Connection, bookmarks: set[str]) -> None:
+        info = connection.admin.describe([self._name]).get(self._name)
+        if not info or bookmarks - {info.id}:
+            raise StreamNBError(
+                f"{self._name} was deleted, and its state with it. Rebuild that from the input "
+                "with `stream-nb rewind --to earliest --start-over`, or go on without it "
+                "with `stream-nb rewind --to latest`."
+            )
+        self.bookmark, self._width = info.id, info.partitions
 
     def restore(self, connection: Connection, starts: Offsets) -> None:
         self.abort()
         admin, now = connection.admin, connection.clock.time()
         owned = {Partition(self._name, partition.number) for partition in starts}
-        info = admin.describe([self._name]).get(self._name)
-        if owned and max(owned).number >= (info.partitions if info else 0):
+        if owned and max(owned).number >= self._width:
             raise StreamNBError(f"the input topics now have more partitions than {self._name}")
         self._checkpoints = {
             partition: checkpoint

@@ -12,7 +12,7 @@ from stream_nb.engine.engine import Engine
 from stream_nb.engine.fit import check_model
 from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import StreamNBError
-from stream_nb.kafka.protocols import Admin, KafkaFailure, Offsets, Partition, TopicInfo
+from stream_nb.kafka.protocols import KafkaFailure, Offsets, Partition, TopicInfo
 from stream_nb.kafka.topics import ensure_internal_topic
 from stream_nb.model import snapshot
 from stream_nb.model.model import Model
@@ -24,6 +24,7 @@ from stream_nb.service.stores.state_store import Connection, StateStore
 
 log = logging.getLogger(__name__)
 
+_BOOKMARK = re.compile(r"(?P<id>\S*):(?P<epoch>\d{1,19}):(?P<offset>\d{1,19})")
 _LOST = "was deleted or has lost records"
 _ESTABLISHED = 10  # examples of a class
 _SUMMARY_SECONDS = 0.5
@@ -35,8 +36,7 @@ class ModelStore(StateStore):
 
     def __init__(self, config: Config, engine: Engine) -> None:
         self.topic, self._name = model_topic(config.model_topic), config.model_topic
-        self._config, self._engine, self._label = config, engine, config.events.label
-        self.bookmark = ""  # the log's topic id, and an offset that it has reached
+        self._config, self._engine = config, engine
         self._info: TopicInfo | None = None
         self._inputs: dict[str, TopicInfo] = {}
         self._log: ModelLog | None = None
@@ -48,10 +48,9 @@ class ModelStore(StateStore):
         assert self._log
         return self._log
 
-    def catch_up(self, connection: Connection, bookmarks: set[str]) -> None:
-        """`bookmarks` were committed with the group's offsets."""
+    def verify(self, connection: Connection, bookmarks: set[str]) -> None:
         self._follow(connection, to_end=True)
-        if not self.log.epoch and any(self._is_behind(connection.admin, b) for b in bookmarks):
+        if any(not self._began_anew(self.log, b) for b in self._past_end(connection, bookmarks)):
             raise lost(self._name, _LOST)
 
     def restore(self, connection: Connection, starts: Offsets) -> None:
@@ -60,13 +59,14 @@ class ModelStore(StateStore):
     def flush(self, connection: Connection, outcomes: list[Outcome], ends: Offsets) -> None:
         if learned := [outcome.learned for outcome in outcomes if outcome.learned]:
             self.log.write_examples(connection.producer, self._engine.model, learned)
-        target = Target(self._label, list(self._engine.model.classes)) if self._label else None
-        if target and self.log.target and set(target.classes) == set(self.log.target.classes):
-            target = Target(self._label, self.log.target.classes)  # replicas differ in order
+        classes = list(self._engine.model.classes)
+        if self.log.target and set(classes) == set(self.log.target.classes):
+            classes = self.log.target.classes  # replicas differ in order
+        target = Target(self._config.events.label, classes)
         self.log.write_progress(
             connection.producer, Progress(target, positions_of(ends, self._inputs))
         )
-        self._check(self._engine.model)
+        self._note(self._engine.model)
 
     def abort(self) -> None:
         self._resources.close()
@@ -94,7 +94,7 @@ class ModelStore(StateStore):
             model, before = self._engine.model, self._engine.model.version
             try:
                 self.log.follow(model, to_end)
-                return self._check(model)
+                return self._note(model)
             except Superseded:
                 log.info("A model was imported")
                 self._log = None
@@ -105,23 +105,24 @@ class ModelStore(StateStore):
                     self._update(last_learned=connection.clock.time())
                 del model
 
-    def _check(self, model: Model) -> None:
+    def _note(self, model: Model) -> None:
+        """The log has moved on. It must still be ours, and the bookmark moves with it."""
         assert self._info
         if self.log.target:
-            self.log.target.check_label(self._label, self._name)
+            self.log.target.check_label(self._config.events.label, self._name)
         if model.version:
-            self.bookmark = f"{self._info.id}:{self.log.offset}"
+            self.bookmark = f"{self._info.id}:{self.log.epoch}:{self.log.offset}"
 
     def _load(self, connection: Connection) -> None:
         self.abort()
         admin = connection.admin
-        if self._info and not admin.describe([self._name]):
-            ensure_internal_topic(admin, model_topic(self._name), self._info.replicas)
         if not (info := admin.describe([self._name]).get(self._name)):
+            if self._info:
+                ensure_internal_topic(admin, model_topic(self._name), self._info.replicas)
             raise KafkaFailure(f"the topic {self._name} is missing")
         self._info = info
         empty = Model(self._engine.model.schema, self._engine.model.settings)
-        if not (behind := self._is_behind(admin, self.bookmark)):
+        if not (behind := self._past_end(connection, {self.bookmark})):
             self._engine.use(empty)  # frees the old model before the new one is opened
         consumer = connection.client.consumer()
         self._resources.enter_context(closing(consumer))
@@ -129,7 +130,7 @@ class ModelStore(StateStore):
             self._name, connection.admin, consumer, connection.heartbeat, connection.clock
         )
         model = opened.load(empty.schema, empty.settings)
-        if behind and not opened.epoch:  # an import is a deliberate new start
+        if behind and not self._began_anew(opened, behind[0]):
             raise self._rescue(self._engine.model)
         self._engine.use(model)
         self.bookmark = ""
@@ -137,13 +138,19 @@ class ModelStore(StateStore):
         self._update(version=model.version, reloads=self._status.reloads + 1)
         log.info("Loaded the model, which has learned %s examples", f"{model.version:,}")
 
-    def _is_behind(self, admin: Admin, bookmark: str) -> bool:
-        """Whether the log is another topic now, or shorter than it was."""
+    def _past_end(self, connection: Connection, bookmarks: set[str]) -> list[re.Match[str]]:
+        """Those that were made in another topic, or further on than the log now reaches."""
         assert self._info
-        if not (found := re.fullmatch(r"(\S*):(\d{1,19})", bookmark)):
-            return False
-        [end] = admin.end_offsets([Partition(self._name, 0)]).values()
-        return found[1] != self._info.id or int(found[2]) > end
+        if not (found := list(filter(None, map(_BOOKMARK.fullmatch, bookmarks)))):
+            return []
+        [end] = connection.admin.end_offsets([Partition(self._name, 0)]).values()
+        return [at for at in found if at["id"] != self._info.id or int(at["offset"]) > end]
+
+    def _began_anew(self, opened: ModelLog, bookmark: re.Match[str]) -> bool:
+        """Whether a model was imported since, which is a deliberate new start."""
+        assert self._info
+        same = (self._info.id, opened.epoch) == (bookmark["id"], int(bookmark["epoch"]))
+        return bool(opened.epoch) and not same
 
     def _rescue(self, model: Model) -> StreamNBError:
         """It is not written back unasked: it may hold a transaction that was aborted."""

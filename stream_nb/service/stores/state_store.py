@@ -31,7 +31,7 @@ class StateStore:
 
     The service calls each method on all of its stores in turn, from one thread:
 
-        maintain, restore                       once partitions are assigned
+        maintain, verify, restore               once partitions are assigned
         prepare..., flush, commit, maintain     for each transaction
         abort                                   when Kafka fails, before it connects again
         close
@@ -40,6 +40,10 @@ class StateStore:
     """
 
     topic: InternalTopic | None = None
+    bookmark = ""  # committed with the group's offsets, so that the loss of its topic shows
+
+    def verify(self, connection: Connection, bookmarks: set[str]) -> None:
+        """Raise if its topic no longer holds what it did when these were committed."""
 
     def restore(self, connection: Connection, starts: Offsets) -> None:
         """Catch up with all that is committed. The input will be read from `starts`."""
