@@ -65,8 +65,8 @@ def factorize(y: Any) -> tuple[Codes, list[Any]]:
     """From a series, an array or a list: each row's code or MISSING, and the codes' labels."""
     if getattr(y, "ndim", 1) != 1:
         raise ValueError(f"y must have one dimension, but its shape is {y.shape}")
-    if hasattr(y, "factorize"):
-        codes, distinct = y.factorize()
+    if hasattr(y, "array"):
+        codes, distinct = y.array.factorize()  # the series' own method also builds an index
         labels = distinct.tolist()
     else:
         places: dict[Any, int] = {}

@@ -16,6 +16,7 @@ from stream_nb.kafka.protocols import FAILOVER_SECONDS, STABLE_SECONDS, KafkaFai
 T = TypeVar("T")
 
 _CLOSE_SECONDS = 2.0
+_OFFSETS_SECONDS = 3.0  # a call that never outlasts a failover is not worth waiting one out for
 _SLACK_SECONDS = 2.0  # so that a client's own error, which names a cause, comes first
 
 
@@ -60,15 +61,17 @@ class Guarded:
                 return call()
             if name == "poll" and ((at_hand := self._target.poll(0)) or args == (0,)):
                 return at_hand
-            return self._await(in_background(call), long=name == "committed")
+            return self._await(in_background(call), name)
         except Exception as error:
             raise (
                 error if isinstance(error, StreamNBError) else self._client.translate(error)
             ) from None
 
-    def _await(self, result: Future[Any], long: bool) -> Any:
+    def _await(self, result: Future[Any], name: str) -> Any:
         connecting = self._target is self._client
-        seconds = STABLE_SECONDS if connecting or long else FAILOVER_SECONDS
+        seconds = STABLE_SECONDS if connecting or name == "committed" else FAILOVER_SECONDS
+        if name == "send_offsets" and self._client.hangs_on_offsets:
+            seconds = _OFFSETS_SECONDS
         if wait([result], seconds + _SLACK_SECONDS).done:
             return Guarded(self._client, result.result()) if connecting else result.result()
         if connecting:

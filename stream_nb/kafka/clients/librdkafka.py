@@ -89,6 +89,7 @@ _PRODUCER = {
 
 class Librdkafka:
     closes_while_in_use = False  # it would free memory under the call
+    hangs_on_offsets = True
 
     def __init__(self, config: KafkaConfig, name: str) -> None:
         self._config, self._name = config, name

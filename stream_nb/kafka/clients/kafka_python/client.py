@@ -91,6 +91,7 @@ logging.getLogger("kafka.net").addHandler(_LAST_ERROR)
 
 class KafkaPython:
     closes_while_in_use = True
+    hangs_on_offsets = False
 
     def __init__(self, config: KafkaConfig, name: str) -> None:
         given = resolve(config, name)
