@@ -16,12 +16,11 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from stream_nb.columns.batch import Batch
+from stream_nb.columns.batch import FOREVER, Batch
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
 from stream_nb.formats.deserializer import Records
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
-from stream_nb.labels.watermark.watermark import FOREVER
 from tests.support.reference_join import changes as logged
 
 DAY = 86_400_000

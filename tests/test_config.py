@@ -68,7 +68,10 @@ def test_any_key_can_come_from_the_environment(load):
     assert (config.name, config.input_topics) == ("churn", ["a", "b"])
     assert config.kafka.bootstrap_servers == "[::1]:9092,b:9092"
     assert config.kafka.properties["sasl.password"].get_secret_value() == "[not yaml"
-    assert (config.model.classes, config.features) == (["no", "yes"], {"Tenure": "categorical"})
+    assert (config.model.classes, config.feature_schema.kinds) == (
+        ["no", "yes"],
+        {"Tenure": "categorical"},
+    )
     assert config.labels.wait_ms == 5_400_000
 
 

@@ -11,7 +11,7 @@ LAYERS = [
     ["model", "state"],
     ["config"],
     ["formats", "kafka"],
-    ["labels"],
+    ["features", "labels"],
     ["engine"],
     ["monitoring"],
     ["service", "web"],

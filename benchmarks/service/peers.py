@@ -20,7 +20,8 @@ from stream_nb.kafka.topics import partitions_of
 
 
 def fields(config, kind):
-    return [path.rpartition(".")[2] for path, its in config.features.items() if its == kind]
+    kinds = config.feature_schema.kinds
+    return [path.rpartition(".")[2] for path, its in kinds.items() if its == kind]
 
 
 def logistic(config):

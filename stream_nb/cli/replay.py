@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from stream_nb.cli.options import INPUT, PATH, columns_option, examples_option, file_argument
+from stream_nb.cli.options import FILE, INPUT, PATH, columns_option, examples_option
 
 
 @click.command("replay")
 @click.option("-c", "--config", "config_path", required=True, type=PATH, help="The YAML config.")
-@file_argument
+@click.argument("files", type=FILE, nargs=-1, required=True, metavar="FILE...")
 @columns_option
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @click.option("--predictions", type=PATH, metavar="OUT.jsonl", help="Write every prediction.")
@@ -26,7 +26,7 @@ def command(**options: Any) -> None:
     """Run a file through the engine, with no broker, and print how well it did.
 
     Each row is scored before its label is learned. FILE is CSV, TSV or JSON Lines, gzipped or
-    not; - is JSON Lines on standard input.
+    not; - is JSON Lines on standard input. Several files are merged by event time.
     """
     from stream_nb.cli.backtest import Backtest
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.command("rewind")
 @config_option
 @click.option("--to", required=True, metavar="WHERE", help="earliest, latest or a time.")
-@click.option("--start-over", is_flag=True, help="Also drop the model and waiting predictions.")
+@click.option("--start-over", is_flag=True, help="Also drop the model and all other state.")
 def command(config: Config, to: str, start_over: bool) -> None:
     """Move the service's place in its input. Stop every replica first.
 

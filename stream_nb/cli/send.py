@@ -14,7 +14,10 @@ from stream_nb.cli.options import FILE, columns_option, config_option
 from stream_nb.errors import ConfigError, StreamNBError
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from stream_nb.config import Config
+    from stream_nb.formats.files.reader import FileRows
 
 
 @click.command("send")
@@ -44,15 +47,13 @@ def command(
     """Produce the rows of FILE as JSON events, keyed by id."""
     from stream_nb.cli.progress import showing_progress
     from stream_nb.columns.batch import COMPLETE_UNTIL
-    from stream_nb.formats.files.reader import read_events
     from stream_nb.service.sender import Sender, open_producer, statement
 
     topic = topic or config.input_topics[0]
     if not (file or labels_complete):
         raise ConfigError("give a FILE to send, or --labels-complete")
     complete = statement(config, labels_complete) if labels_complete else None
-    late = config.labels is not None
-    chunks = read_events(file, config.event_fields, columns, late_labels=late) if file else iter(())
+    chunks = _rows(config, file, columns) if file else iter(())
     first = next(chunks, None)  # a file that cannot be read fails before any topic is made
     skipped = 0
     with closing(open_producer(config, topic)) as producer:
@@ -70,3 +71,18 @@ def command(
         notice(f"Sent {sender.sent:,} events to {topic}")
     if skipped:
         raise StreamNBError(f"{skipped:,} rows could not be read, and were not sent")
+
+
+def _rows(config: Config, file: Path, columns: str | None) -> Iterator[FileRows]:
+    """Activity is sorted by time, as in `replay`, and a file of it may have only some fields."""
+    from stream_nb.formats.files.ordering import by_time
+    from stream_nb.formats.files.reader import in_file_order, read_events
+    from stream_nb.formats.files.source import STDIN
+    from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+
+    fields, late = config.event_fields, config.labels is not None
+    seen = set[str]() if fields.activity or fields.filters else None
+    rows = read_events(file, fields, columns, late_labels=late, seen=seen)
+    if not (fields.activity and fields.time and file != STDIN):
+        return rows
+    return by_time(in_file_order(rows), JsonDeserializer(fields), 1, labels_last=False)

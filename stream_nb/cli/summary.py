@@ -10,7 +10,8 @@ from rich.text import Text
 
 from stream_nb.cli.console import printable
 from stream_nb.config import Config
-from stream_nb.monitoring.figures import Figures
+from stream_nb.labels.join.campaign import GROUPS
+from stream_nb.monitoring.figures import Figures, ratio
 from stream_nb.monitoring.monitor import Measurements, Monitor
 from stream_nb.monitoring.result import result
 from stream_nb.monitoring.shift import BLOCK, FIRST_BLOCKS
@@ -27,7 +28,7 @@ def print_summary(config: Config, monitor: Monitor, as_json: bool, seconds: floa
         return
     console = Console()
     console.print(_headline(now, seconds), soft_wrap=True)
-    for part in (*_quality(now), *_drift(now)):
+    for part in (*_quality(now), *_campaign(now), *_drift(now)):
         console.print()
         console.print(part)
     for note in _notes(now):
@@ -112,6 +113,16 @@ def _scores(figures: Figures) -> Iterator[Table]:
                 (f"{threshold:.2f}", *map(_share, shares), _number(lift, 2))
                 for threshold, *shares, lift in figures.thresholds
             ],
+        )
+
+
+def _campaign(now: Measurements) -> Iterator[Table]:
+    if now.counts.campaign:
+        groups = [(group, *now.counts.flagged(group)) for group in reversed(GROUPS)]
+        yield _table(
+            "Campaign",
+            ("Flagged, and", "Predictions", "Came true", "Share"),
+            [(name, f"{n:,}", f"{hits:,}", _share(ratio(hits, n))) for name, n, hits in groups],
         )
 
 

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from functools import partial
+from itertools import accumulate, chain
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from stream_nb.columns.rows import MISSING, Examples, Ints, Kind, Mask, Rows, Schema
+from stream_nb.columns.filters import Filter
+from stream_nb.columns.rows import MISSING, Codes, Examples, Ints, Kind, Mask, Rows, Schema
 
 NO_TIME = np.iinfo(np.int64).min
+NEVER, FOREVER = -(2**62), 2**62  # with room to add and subtract durations
 
 MAX_ID_LENGTH = 1_024  # also of a key
+MAX_FUTURE_MS = 3_600_000
 
 COMPLETE_UNTIL = "labels_complete_until"  # the one field of a statement
 
 EventId = str | int | float
+T = TypeVar("T")
 
 # A closed set, because it labels a metric.
 Reason = Literal[
@@ -29,6 +36,7 @@ Reason = Literal[
     "bad_id",
     "bad_time",
     "bad_label",
+    "bad_weight",
     "no_features",
     "label_without_features",
     "unknown_class",
@@ -41,9 +49,24 @@ class Fields(NamedTuple):
     """The fields of a record that are read. Without `id` and `time`, its key and timestamp are."""
 
     features: Mapping[str, Kind]
-    label: str
+    label: str | None
     id: str | None = None
     time: str | None = None
+    weight: str | None = None
+    filters: Mapping[str, Filter] = {}  # by their key in the config
+    label_filters: int = 0  # an event that matches one of the first so many is a label
+    copied: tuple[str, ...] = ()  # are also kept as given
+    activity: bool = False  # an event needs no feature, since it counts by its id and time
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """Of the features, the weight and the fields that filters test."""
+        kinds = dict(self.features)
+        if self.weight:
+            kinds.setdefault(self.weight, "numeric")
+        for field_name in chain.from_iterable(self.filters.values()):
+            kinds.setdefault(field_name, "categorical")
+        return kinds
 
 
 class Rejection(NamedTuple):
@@ -62,20 +85,50 @@ class Events:
     ids: list[EventId]
     times: Ints  # milliseconds, or NO_TIME
 
+    # Each of these is None unless the config needs it.
+    matches: Mask | None = None  # (n, filters)
+    implied: Codes | None = None  # the first filter for labels that it matches, or MISSING
+    copied: NDArray[np.object_] | None = None  # (n, copied fields)
+    # Running features add these:
+    labels_until: Ints | None = None  # how far labels had come by then
+    label_times: Ints | None = None  # the record's own time; its score may be dated later
+
     def __len__(self) -> int:
         return len(self.positions)
 
+    def labelled(self) -> Mask:
+        """Those that carry a label, or are one by a filter."""
+        carried: Mask = self.examples.labels != MISSING
+        return carried if self.implied is None else carried | (self.implied != MISSING)
+
     def where(self, keep: Mask) -> Events:
-        if keep.all():
-            return self
-        index = np.flatnonzero(keep)
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def take(self, index: Ints) -> Events:
         return Events(
             self.positions[index],
             self.examples.take(index),
             self.has_features[index],
-            list(map(self.ids.__getitem__, index.tolist())),
+            picked(self.ids, index),
             self.times[index],
+            *(None if column is None else column.take(index, 0) for column in self._optional()),
         )
+
+    @classmethod
+    def concat(cls, parts: Sequence[Events], starts: Sequence[int]) -> Events:
+        """Each part's positions move up by its start."""
+        optional = zip(*(part._optional() for part in parts), strict=True)
+        return Events(
+            np.concatenate([part.positions + at for part, at in zip(parts, starts, strict=False)]),
+            Examples.concat([part.examples for part in parts]),
+            np.concatenate([part.has_features for part in parts]),
+            _chained([part.ids for part in parts]),
+            np.concatenate([part.times for part in parts]),
+            *(None if columns[0] is None else np.concatenate(columns) for columns in optional),
+        )
+
+    def _optional(self) -> tuple[Any, ...]:
+        return self.matches, self.implied, self.copied, self.labels_until, self.label_times
 
 
 @dataclass(slots=True)
@@ -91,6 +144,7 @@ class Batch:
     timestamps: Sequence[int] | None = None
     statements: dict[int, int] = field(default_factory=dict)  # labels are complete up to this time
     rejected_labels: dict[int, EventId] = field(default_factory=dict)  # whose they were
+    topics: Sequence[int] | None = None  # an index into the input topics or files; None: the first
 
     def __len__(self) -> int:
         return self.size
@@ -107,7 +161,7 @@ class Batch:
             return self
         new = [Rejection(at, reason, detail) for at in self.events.positions[bad].tolist()]
         rejections = sorted(self.rejections + new)
-        labels = self.events.where(bad & (self.events.examples.labels != MISSING))
+        labels = self.events.where(bad & self.events.labelled())
         whose = self.rejected_labels | dict(zip(labels.positions.tolist(), labels.ids, strict=True))
         kept = self.events.where(~bad)
         return replace(self, events=kept, rejections=rejections, rejected_labels=whose)
@@ -117,6 +171,28 @@ class Batch:
         kept = {at: time for at, time in self.statements.items() if at not in bad}
         return replace(self, rejections=rejections, statements=kept)
 
+    def reject_untimely(self, now: int, needs_time: str) -> Batch:
+        """`needs_time` is the key of the config that does."""
+        detail = f"the event has no time, which {needs_time} needs; set events.time"
+        batch = self.reject(self.events.times == NO_TIME, "bad_time", detail)
+        latest, detail = now + MAX_FUTURE_MS, "the time is over an hour in the future"
+        batch = batch.reject(batch.events.times > latest, "bad_time", detail)
+        if future := {at for at, time in batch.statements.items() if time > latest}:
+            batch = batch.reject_statements(future, "bad_time", detail)
+        return batch
+
+    def keyless(self) -> Mask:
+        """The events whose record has no key."""
+        if not self.keys or all(self.keys):
+            return np.full(len(self.events), not self.keys)
+        return np.array([not key for key in self.keys])[self.events.positions]
+
+    def partition_numbers(self) -> Ints:
+        return _numbers(self.partitions, self.size)
+
+    def topic_numbers(self) -> Ints:
+        return _numbers(self.topics, self.size)
+
     def first(self, count: int) -> Batch:
         return self if count >= self.size else self._cut(0, count)
 
@@ -125,19 +201,70 @@ class Batch:
         return self._cut(count, self.size) if count else self
 
     def _cut(self, start: int, stop: int) -> Batch:
-        positions = self.events.positions
-        events = self.events.where((start <= positions) & (positions < stop))
+        return self.take(np.arange(start, stop), lambda column: column[start:stop])
+
+    def take(self, index: Ints, pick: Callable[[Any], Any] | None = None) -> Batch:
+        """These records, in this order. `pick` is a quicker way to take them from a list."""
+        pick = pick or partial(picked, index=index)
+        moved = np.full(self.size, MISSING)
+        moved[index] = np.arange(len(index))
+        positions = moved[self.events.positions]
+        kept = np.flatnonzero(positions != MISSING)
+        kept = kept[np.argsort(positions[kept], kind="stable")]
+
+        def among(by_position: Mapping[int, T]) -> dict[int, T]:
+            found = {int(moved[at]): value for at, value in by_position.items()}
+            return {at: found[at] for at in sorted(found) if at != MISSING}
+
+        rejections = among({each.position: each for each in self.rejections})
         return Batch(
-            stop - start,
-            replace(events, positions=events.positions - start),
-            [Rejection(at - start, r, d) for at, r, d in self.rejections if start <= at < stop],
-            [at - start for at in self.tombstones if start <= at < stop],
-            self.keys and self.keys[start:stop],
-            self.partitions and self.partitions[start:stop],
-            self.timestamps and self.timestamps[start:stop],
-            {at - start: time for at, time in self.statements.items() if start <= at < stop},
-            {at - start: who for at, who in self.rejected_labels.items() if start <= at < stop},
+            len(index),
+            replace(self.events.take(kept), positions=positions[kept]),
+            [each._replace(position=at) for at, each in rejections.items()],
+            list(among(dict.fromkeys(self.tombstones))),
+            self.keys and pick(self.keys),
+            self.partitions and pick(self.partitions),
+            self.timestamps and pick(self.timestamps),
+            among(self.statements),
+            among(self.rejected_labels),
+            self.topics and pick(self.topics),
         )
+
+    @classmethod
+    def concat(cls, parts: Sequence[Batch]) -> Batch:
+        """They come from one deserializer, and none is empty."""
+        if len(parts) == 1:
+            return parts[0]
+        starts = list(accumulate(map(len, parts), initial=0))
+        placed = list(zip(starts, parts, strict=False))
+
+        def column(name: str) -> Any:
+            return getattr(parts[0], name) and _chained([getattr(part, name) for part in parts])
+
+        return Batch(
+            starts[-1],
+            Events.concat([part.events for part in parts], starts),
+            [r._replace(position=r.position + n) for n, part in placed for r in part.rejections],
+            [at + n for n, part in placed for at in part.tombstones],
+            column("keys"),
+            column("partitions"),
+            column("timestamps"),
+            {at + n: time for n, part in placed for at, time in part.statements.items()},
+            {at + n: who for n, part in placed for at, who in part.rejected_labels.items()},
+            column("topics"),
+        )
+
+
+def picked(column: Sequence[T], index: Ints) -> list[T]:
+    return list(map(column.__getitem__, index.tolist()))
+
+
+def _chained(columns: Sequence[Sequence[T]]) -> list[T]:
+    return list(chain.from_iterable(columns))
+
+
+def _numbers(column: Sequence[int] | None, size: int) -> Ints:
+    return np.fromiter(column, np.int64, size) if column else np.zeros(size, np.int64)
 
 
 def key_id(key: bytes) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from stream_nb import __version__
 
@@ -68,6 +69,12 @@ def pinned(function: F) -> F:
         return found[0](*arguments)
 
     return cast(F, call)
+
+
+@step
+def wide(x: Any) -> int:
+    """As a 64-bit integer. Numba compiles a step anew for each other type, and each constant."""
+    return np.int64(x)  # type: ignore[return-value]
 
 
 def is_cached(function: Any) -> bool:

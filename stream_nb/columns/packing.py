@@ -13,7 +13,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from stream_nb.columns.rows import MISSING, Codes, Examples, Floats, Rows, Schema, compact
+from stream_nb.columns.rows import (
+    MAX_WEIGHT,
+    MISSING,
+    Codes,
+    Examples,
+    Floats,
+    Rows,
+    Schema,
+    compact,
+)
 from stream_nb.columns.values import too_large
 from stream_nb.errors import FormatError
 
@@ -21,7 +30,7 @@ _encode = msgspec.msgpack.Encoder().encode
 _ARRAY = b"\xdd"  # MessagePack's header of an array, before its 32-bit length
 
 
-class _PackedColumns(msgspec.Struct):
+class _PackedColumns(msgspec.Struct, omit_defaults=True):
     count: int
     numbers: memoryview  # little-endian doubles
     codes: memoryview  # the narrowest signed integer that can index `values`
@@ -29,6 +38,7 @@ class _PackedColumns(msgspec.Struct):
     texts: list[str]
     labels: memoryview  # likewise for `names`
     names: list[str]
+    weights: memoryview | None = None  # doubles
 
 
 def pack_columns(examples: Examples) -> bytes:
@@ -42,6 +52,7 @@ def pack_columns(examples: Examples) -> bytes:
         rows.texts.ravel().tolist(),
         examples.labels.astype(_code_type(examples.names)).data,
         examples.names,
+        None if examples.weights is None else examples.weights.astype("<f8").data,
     )
     return _encode(packed)
 
@@ -53,7 +64,16 @@ def unpack_columns(data: bytes, stored: Schema, schema: Schema) -> Examples:
         numbers = np.frombuffer(packed.numbers, "<f8")
         codes = np.frombuffer(packed.codes, _code_type(packed.values))
         rows = _rows(len(labels), numbers, codes, packed.values, packed.texts, stored)
-    return Examples(rows.conform(stored, schema), labels, packed.names)
+        weights = None
+        if packed.weights is not None:
+            weights = stored_weights(np.frombuffer(packed.weights, "<f8").reshape(len(labels)))
+    return Examples(rows.conform(stored, schema), labels, packed.names, weights)
+
+
+def stored_weights(weights: Floats) -> Floats:
+    if not ((weights >= 0) & (weights <= MAX_WEIGHT)).all():
+        raise FormatError("stored examples are damaged: a weight is out of range")
+    return weights
 
 
 def pack_rows(rows: Rows, extra: Floats) -> list[bytes]:

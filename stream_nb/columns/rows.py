@@ -17,6 +17,7 @@ Mask = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 
 MISSING = -1
+MIN_WEIGHT, MAX_WEIGHT = 1e-30, 1e12  # of an example; these keep every sum within a float's range
 
 
 class Schema:
@@ -99,6 +100,17 @@ class Examples:
     def take(self, index: Ints) -> Examples:
         weights = None if self.weights is None else self.weights[index]
         return Examples(self.rows.take(index), self.labels[index], self.names, weights)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Examples]) -> Examples:
+        labels, names = concat_coded([(part.labels, part.names) for part in parts])
+        weights = None
+        if any(part.weights is not None for part in parts):
+            weights = np.concatenate([part.weights_or_ones() for part in parts])
+        return cls(Rows.concat([part.rows for part in parts]), labels, names, weights)
+
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
 
 
 def recode(codes: Codes, table: Sequence[int] | Codes) -> Codes:

@@ -1,4 +1,4 @@
-"""Event times: ISO 8601, or epoch seconds or milliseconds."""
+"""Event times: ISO 8601, or epoch seconds or milliseconds; and whether they are in order."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from stream_nb.columns.rows import Ints
 
 _FIRST_MILLISECONDS = 1e11  # as seconds this is the year 5138; as milliseconds, 1973
 _YEAR_10000 = 253_402_300_800_000
+_LATE_RECORDS, _LATE_SHARE = 16, 0.1
 
 
 def to_milliseconds(values: Sequence[str | float | None]) -> Ints:
@@ -25,6 +26,13 @@ def to_milliseconds(values: Sequence[str | float | None]) -> Ints:
     size = np.abs(numbers)
     numbers[size < _FIRST_MILLISECONDS] *= 1000
     return np.where(size < _YEAR_10000, numbers.round(), NO_TIME).astype(np.int64)
+
+
+def is_disordered(times: Ints, reached: int, tolerance: int) -> bool:
+    """Whether many of these times are further than `tolerance` behind those before them."""
+    newest = np.maximum.accumulate(np.append(reached, np.minimum(times[:-1], times[1:])))
+    late = np.count_nonzero(times < newest - tolerance)
+    return bool(late >= max(_LATE_RECORDS, _LATE_SHARE * len(times)))
 
 
 def _from_iso(texts: Sequence[str | float | None]) -> Ints:

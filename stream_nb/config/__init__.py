@@ -1,19 +1,26 @@
 """The settings of a service, with a module for each section."""
 
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from stream_nb.columns.batch import Fields
-from stream_nb.columns.rows import Kind, Schema
+from stream_nb.columns.filters import TREATED
+from stream_nb.columns.rows import Schema
+from stream_nb.columns.values import FALSE, TRUE, meaning
+from stream_nb.config.durations import milliseconds
 from stream_nb.config.events_config import EventsConfig, FieldName
+from stream_nb.config.features_config import Feature, FeatureEntry, last_of
 from stream_nb.config.http_config import HttpConfig
 from stream_nb.config.kafka_config import KafkaConfig
 from stream_nb.config.labels_config import LabelsConfig
 from stream_nb.config.model_config import ModelConfig
 from stream_nb.config.output_config import OutputConfig
+from stream_nb.config.reading_fields import check_fields, source_kinds
+from stream_nb.config.score_config import ScoreConfig
 from stream_nb.config.section import Section, Topic
-from stream_nb.model.settings import Settings, lowered
+from stream_nb.config.where import Where
+from stream_nb.model.settings import Settings
 
 MAX_FEATURES = 2_000
 
@@ -26,12 +33,13 @@ class Config(Section):
         description="Consumer group, prefix of internal topics, label on metrics",
     )
     kafka: KafkaConfig = KafkaConfig()
-    events: EventsConfig
-    features: dict[FieldName, Annotated[Kind, BeforeValidator(lowered)]] = Field(
+    events: EventsConfig = EventsConfig()
+    features: dict[FieldName, FeatureEntry] = Field(
         min_length=1,
         max_length=MAX_FEATURES,
-        description="The fields to read, each with its kind; a.b reaches into a nested object",
+        description="Each is a field's kind, or an aggregate; a.b reaches into a nested object",
     )
+    score: ScoreConfig | None = Field(default=None, description="When customers are scored")
     model: ModelConfig = ModelConfig()
     output: OutputConfig = OutputConfig()
     labels: LabelsConfig | None = Field(default=None, description="For labels that arrive later")
@@ -39,10 +47,17 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.events.label in self.features:
-            raise ValueError(f"features.{self.events.label} is the label, so it is no feature")
-        if self.labels:
-            self.model.require_declared("labels.default", self.labels.default)
+        labels = self.labels
+        if not (self.events.label or (labels and labels.when)):
+            raise ValueError("events.label: this key is required, unless labels.when is set")
+        if labels:
+            self.model.require_declared("labels.default", labels.default)
+            for name in labels.when:
+                self.model.require_declared("labels.when", name)
+            named = set(map(meaning, [*self.model.classes, *labels.when, labels.default or FALSE]))
+            if labels.treated and not self.model.positive_class and named - {TRUE, FALSE}:
+                raise ValueError("labels.treated needs model.positive_class, the class to prevent")
+        check_fields(self.event_fields)
         self.model.settings(self.feature_schema, recurring=False)  # it must fit in memory
         own = self.own_topics
         if len({*own, *self.input_topics}) != len(own) + len(self.input_topics):
@@ -53,12 +68,72 @@ class Config(Section):
         return self
 
     @property
+    def running_features(self) -> dict[str, Feature]:
+        """With `score`, a plain feature is the last value of its field."""
+        return {
+            name: feature if feature.aggregate else last_of(name, feature.kind)
+            for name, feature in self.features.items()
+            if feature.aggregate or self.score
+        }
+
+    @property
+    def every_ms(self) -> int:
+        """0 without a schedule."""
+        return milliseconds(self.score.every if self.score else None)
+
+    @property
+    def filters(self) -> dict[str, Where]:
+        """By key. Those of `labels.when` come first."""
+        found: dict[str, Where | None] = {}
+        if labels := self.labels:
+            found |= {f"labels.when.{name}": where for name, where in labels.when.items()}
+            found[TREATED] = labels.treated
+        if score := self.score:
+            found |= {f"score.{key}": getattr(score, key) for key in ("when", "stop", "resume")}
+        found |= {f"features.{name}.where": f.where or None for name, f in self.features.items()}
+        return {key: where for key, where in found.items() if where is not None}
+
+    @property
+    def copied_fields(self) -> dict[str, str]:
+        """For each name in `output.include` that is not computed, the field that it copies."""
+        features = {name: self.features.get(name) for name in self.output.include}
+        return {
+            name: (feature and feature.field) or name
+            for name, feature in features.items()
+            if not (feature and feature.aggregate and feature.kind == "numeric")
+        }
+
+    @property
     def event_fields(self) -> Fields:
-        return Fields(self.features, self.events.label, self.events.id, self.events.time)
+        events, activity = self.events, bool(self.running_features)
+        kinds = source_kinds(self.features, events.label)
+        if activity and events.weight:
+            kinds.setdefault(events.weight, "numeric")
+        return Fields(
+            kinds,
+            events.label,
+            events.id,
+            events.time,
+            events.weight,
+            self.filters,
+            len(self.labels.when) if self.labels else 0,
+            tuple(dict.fromkeys(self.copied_fields.values())),
+            activity,
+        )
+
+    @property
+    def target(self) -> str:
+        """What the model predicts, as its log records it."""
+        return self.events.label or "labels.when"
+
+    @property
+    def positive_class(self) -> str:
+        """The class for which a campaign acts."""
+        return self.model.positive_class or TRUE
 
     @property
     def feature_schema(self) -> Schema:
-        return Schema(self.features)
+        return Schema({name: feature.kind for name, feature in self.features.items()})
 
     @property
     def model_settings(self) -> Settings:
@@ -72,7 +147,8 @@ class Config(Section):
 
     @property
     def own_topics(self) -> list[str]:
-        return [self.output_topic, self.rejected_topic, self.model_topic, self.waiting_topic]
+        own = [self.output_topic, self.rejected_topic, self.model_topic, self.waiting_topic]
+        return own + [self.features_topic] * bool(self.running_features)
 
     @property
     def output_topic(self) -> str:
@@ -89,3 +165,7 @@ class Config(Section):
     @property
     def waiting_topic(self) -> str:
         return f"{self.name}-waiting"
+
+    @property
+    def features_topic(self) -> str:
+        return f"{self.name}-features"

@@ -18,6 +18,11 @@ FieldName = Annotated[str, Field(min_length=1, max_length=256), AfterValidator(_
 
 
 class EventsConfig(Section):
-    label: FieldName = Field(description="The field that holds the class")
+    label: FieldName | None = Field(
+        default=None, description="The field that holds the class; optional with labels.when"
+    )
     id: FieldName | None = Field(default=None, description="Default: the record's key")
     time: FieldName | None = Field(default=None, description="Default: the record's timestamp")
+    weight: FieldName | None = Field(
+        default=None, description="The field that holds the example's weight; default: 1"
+    )

@@ -1,12 +1,13 @@
 """The section `kafka`."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from stream_nb.columns.values import Scalar, spell
+from stream_nb.config.durations import parse_moment
 from stream_nb.config.section import Section, Topic
 from stream_nb.model.settings import listed, lowered
 
@@ -22,11 +23,7 @@ def _as_text(value: Any) -> Any:
 def parse_start(value: Any) -> Any:
     if lowered(value) in ("earliest", "latest"):
         return lowered(value)
-    try:
-        moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value))
-    except ValueError:
-        raise ValueError("write earliest, latest or a time such as 2027-01-31T00:00:00Z") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return parse_moment(value, "earliest, latest or ")
 
 
 def _addresses(value: str) -> str:

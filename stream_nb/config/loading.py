@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from stream_nb.config import Config
+from stream_nb.config.features_config import Feature
 from stream_nb.config.section import Section
 from stream_nb.errors import ConfigError
 
@@ -106,7 +107,8 @@ def _describe(problem: ErrorDetails) -> str:
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":
         *parents, typed = map(str, problem["loc"])
-        known = (_SECTIONS[parents[0]] if parents else Config).model_fields
+        owners: dict[str, type[BaseModel]] = {**_SECTIONS, "features": Feature}
+        known = (owners[parents[0]] if parents else Config).model_fields
         close = difflib.get_close_matches(typed.lower(), known, 1)
         message = "unknown key" + "".join(f"; did you mean {near}?" for near in close)
     elif problem["type"] == "missing":

@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from stream_nb.config import Config
-from stream_nb.demo import customers
-from stream_nb.demo.customers import ID, LABEL, TIME
+from stream_nb.demo import population
+from stream_nb.demo.population import ID, LABEL, TIME
 from stream_nb.errors import ConfigError
 from stream_nb.kafka.protocols import Producer
 
@@ -48,7 +48,7 @@ class Feed:
     def _send_customers(self, producer: Producer, n: int, now: float) -> None:
         ids = [f"{self._prefix}{number}" for number in range(self._count, self._count + n)]
         self._count += n
-        features, leaves = customers.draw(self._random, n, self.shifted)
+        features, leaves = population.draw(self._random, n, self.shifted)
         _send(producer, self._event_topic, {ID: ids, **features})
         self._leaving.append((now + self._delay, [ids[at] for at in np.flatnonzero(leaves)]))
 

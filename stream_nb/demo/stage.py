@@ -11,8 +11,8 @@ from confluent_kafka import Producer
 
 from stream_nb.config import Config
 from stream_nb.config.loading import check_config
-from stream_nb.demo.customers import FEATURES, ID, LABEL, TIME
 from stream_nb.demo.feed import Feed
+from stream_nb.demo.population import FEATURES, ID, LABEL, TIME
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.topics import ensure_topic, open_admin, partitions_of
 from stream_nb.service.service import Service

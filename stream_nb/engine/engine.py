@@ -1,17 +1,18 @@
 """The one path from events to predictions and learning, shared by `run` and `replay`."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from stream_nb.clock import Clock
-from stream_nb.columns.batch import Batch, Events
-from stream_nb.columns.rows import MISSING, Examples, Rows, compact, recode
+from stream_nb.columns.batch import Batch, Events, picked
+from stream_nb.columns.rows import MIN_WEIGHT, MISSING, Examples, Rows, Schema, compact, recode
 from stream_nb.config import Config
 from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import ConfigError
+from stream_nb.features.customers import Customers
 from stream_nb.labels.delay import Delay
 from stream_nb.labels.due import DueExamples
 from stream_nb.labels.join.join import LabelJoin
@@ -24,7 +25,8 @@ class Engine:
     """Scores events and learns from their labels. Results do not depend on where batches are cut.
 
     It owns the live model, which only its own thread may touch. `delay` learns each label that
-    many events late. `changelog` is for a caller that stores the label join; see `LabelJoin`.
+    many events late. `changelog` is for a caller that stores the join and the customers.
+    `topics` names what `Batch.topics` indexes, where that is not the config's input topics.
     """
 
     def __init__(
@@ -34,12 +36,17 @@ class Engine:
         delay: int = 0,
         changelog: bool = False,
         clock: Clock = time,
+        topics: Sequence[str] = (),
     ) -> None:
         if delay and config.labels:
             raise ConfigError("--delay cannot be used with labels.wait, which sets its own delay")
         self._learn, self._reasons = config.model.learn, config.output.reasons
-        late, fields = config.labels, config.event_fields
-        self.join = LabelJoin(late, fields, changelog, clock) if late else None
+        self._filters, topics = list(config.filters), topics or config.input_topics
+        self.join = LabelJoin(config, changelog, clock) if config.labels else None
+        self.customers = (
+            Customers(config, topics, changelog, clock) if config.running_features else None
+        )
+        self._sources = Schema(config.event_fields.features)
         self._labels = self.join or Delay(delay)
         self.use(model or Model(config.feature_schema, config.model_settings))
 
@@ -53,40 +60,73 @@ class Engine:
     @property
     def busy(self) -> bool:
         """Whether `process` has work to do even without records."""
-        return self._labels.busy
+        return self._labels.busy or bool(self.customers and self.customers.busy)
 
     def screen(self, batch: Batch) -> Batch:
         """Reject the events that cannot be used."""
-        return self._admit(self._labels.screen(batch))
+        batch = self._labels.screen(batch)
+        return self._admit(self.customers.screen(batch) if self.customers else batch)
 
     def process(self, batch: Batch) -> Outcome:
         """Do a bounded amount of work. The caller offers the records that are left again."""
         batch = self.screen(batch)
+        if self.customers:
+            outcome = self._from_activity(self.customers, batch)
+        else:
+            outcome = self._from_rows(batch)
+        if (matches := outcome.batch.events.matches) is not None:
+            outcome.matches.update(dict(zip(self._filters, matches.sum(0).tolist(), strict=True)))
+        return outcome
+
+    def _from_activity(self, customers: Customers, batch: Batch) -> Outcome:
+        """Examples that are due between records come before any further score."""
+        if self._labels.busy:
+            return replace(self._from_rows(Batch.empty(self.model.schema)), batch=batch.first(0))
+        outcome = self._from_rows(customers.advance(batch))
+        records, origins = customers.settle(len(outcome.batch))
+        scored, evaluations = outcome.scored, outcome.evaluations
+        outcome.batch, origins = batch.first(records), np.append(origins, 0)
+        outcome.scored = replace(scored, positions=origins[scored.positions])
+        outcome.evaluations = replace(evaluations, positions=origins[evaluations.positions])
+        return outcome
+
+    def _from_rows(self, batch: Batch) -> Outcome:
         due = self._labels.due(batch)
         batch = batch.first(due.records)
         events = batch.events.where(batch.events.has_features)
 
         codes = recode(due.labels, self._classes.codes(due.names))
         labels, names = compact(codes, self._classes.names)
-        kept = labels != MISSING  # a stored label's class may have left the config since
+        kept = labels != MISSING  # it was treated, or its class has left the config since
         due = replace(due, labels=labels, names=names).where(kept)
         rows = Rows.concat([events.examples.rows, *(rows for rows, _ in due.earlier)])
-        examples = Examples(rows.take(due.sources), due.labels, names)
-        to_learn = due if self._learn else due.where(slice(0))
+        examples = Examples(rows.take(due.sources), due.labels, names, due.weights)
+        teach = (examples.weights_or_ones() >= MIN_WEIGHT) & self._learn
+        to_learn, learned = due, examples
+        if not teach.all():
+            to_learn, learned = due.where(teach), examples.take(np.flatnonzero(teach))
         scores = _score_and_learn(self.model, events, to_learn, rows, self._reasons)
 
         fresh = Predictions.of(scores)
         self._labels.keep(events, fresh)
         served = Predictions.concat([fresh, *(predictions for _, predictions in due.earlier)])
         evaluations = served.take(due.sources).evaluate(examples, np.maximum(due.after, 0))
-        learned = examples if self._learn else examples.take(np.arange(0))
-        return Outcome(batch, events, scores, evaluations, learned, due.outcomes)
+        keys = batch.keys or []
+        if len(events) < len(keys):
+            keys = picked(keys, events.positions)
+        return Outcome(
+            batch, events, scores, evaluations, learned, due.outcomes, keys, due.campaign
+        )
 
     def finish(self) -> Iterator[Outcome]:
         """At the end of a file, learn what `delay` holds and what the newest label makes due."""
+        yield from self._work_off()
         self._labels.finish()
+        yield from self._work_off()
+
+    def _work_off(self) -> Iterator[Outcome]:
         while self.busy:
-            yield self.process(Batch.empty(self.model.schema))
+            yield self.process(Batch.empty(self._sources))
 
     def _admit(self, batch: Batch) -> Batch:
         """Reject labels that are undeclared or one class too many, and respell the others."""
@@ -104,9 +144,8 @@ class Engine:
         else:
             detail = f"the label is a new class, past model.max_classes ({settings.max_classes})"
             batch = batch.reject(refused, "too_many_classes", detail)
-        respelled = Examples(
-            batch.events.examples.rows, *compact(codes[~refused], self._classes.names)
-        )
+        labels, names = compact(codes[~refused], self._classes.names)
+        respelled = replace(batch.events.examples, labels=labels, names=names)
         return replace(batch, events=replace(batch.events, examples=respelled))
 
 
@@ -123,9 +162,15 @@ def _score_and_learn(
     own[1:] &= due.after[1:] != due.after[:-1]
     labels = np.full(n, MISSING, np.int32)
     labels[due.sources[own]] = due.labels[own]
+    weights = None
+    if due.weights is not None:
+        weights = np.append(np.ones(n), due.weights[~own])
+        weights[due.sources[own]] = due.weights[own]
     if own.all():
-        return model.run(Examples(events.examples.rows, labels, due.names), reasons=reasons)
+        examples = Examples(events.examples.rows, labels, due.names, weights)
+        return model.run(examples, reasons=reasons)
     order = np.argsort(np.concatenate([events.positions, due.after[~own]]), kind="stable")
     sources = np.concatenate([np.arange(n), due.sources[~own]])[order]
     labels = np.concatenate([labels, due.labels[~own]])[order]
-    return model.run(Examples(rows.take(sources), labels, due.names), order < n, reasons)
+    weights = None if weights is None else weights[order]
+    return model.run(Examples(rows.take(sources), labels, due.names, weights), order < n, reasons)

@@ -18,6 +18,7 @@ class Records:
     keys: Sequence[bytes | None] | None = None
     timestamps: Sequence[int] | None = None  # milliseconds; negative where there is none
     partitions: Sequence[int] | None = None  # None: all in partition 0
+    topics: Sequence[int] | None = None  # an index into the input topics or files
 
     def __len__(self) -> int:
         return len(self.values)

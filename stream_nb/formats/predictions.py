@@ -1,15 +1,17 @@
 """Scores in, one JSON prediction for each event out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise, repeat
+from itertools import compress, pairwise, repeat
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from stream_nb.columns.batch import NO_TIME, EventId, Events
+from stream_nb.columns.ids import hash_ids, hash_keys, held_out
 from stream_nb.columns.rows import MISSING, Codes
+from stream_nb.config import Config
 from stream_nb.model.scores import Reasons, Scores
 
 
@@ -29,17 +31,61 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     label: str | None = None
     reasons: Iterable[NamedEvidence] | None = None
     base_log_odds: float | None = None
+    fields: Any = None
+    holdout: bool = False
 
 
 _ENCODER = msgspec.json.Encoder()
 
 
-def encode(events: Events, scores: Scores) -> list[bytes]:
-    """Columns are zipped by `map`, so that no Python code runs for each event."""
+class PredictionWriter:
+    """Adds what the config asks for, and leaves out what is not to be published."""
+
+    def __init__(self, config: Config) -> None:
+        self._include, self._copied = config.output.include, list(config.copied_fields)
+        self._numeric = config.feature_schema.numeric
+        self._holdout = config.labels.holdout if config.labels else 0
+        self._hash = hash_ids if config.events.id else hash_keys
+        since = config.output.since
+        self._since = round(since.timestamp() * 1000) if since else NO_TIME
+
+    def records(
+        self, keys: Sequence[bytes | None], events: Events, scores: Scores
+    ) -> tuple[Sequence[bytes | None], list[bytes]]:
+        published = (events.times >= self._since) | (events.times == NO_TIME)
+        if not published.any():
+            return [], []
+        extra: list[Iterable[Any]] = []
+        if self._include or self._holdout:
+            extra.append(self._fields(events) if self._include else repeat(None))
+        if self._holdout:
+            extra.append(held_out(self._hash(events.ids), self._holdout).tolist())
+        values = encode(events, scores, *extra)
+        if published.all():
+            return keys, values
+        return list(compress(keys, published)), list(compress(values, published))
+
+    def _fields(self, events: Events) -> Iterable[Any]:
+        """msgspec writes NaN, which is a missing number, as null."""
+        names = tuple(dict.fromkeys(self._include))
+        columns = [
+            events.copied[:, self._copied.index(name)]
+            if events.copied is not None and name in self._copied
+            else events.examples.rows.numbers[:, self._numeric.index(name)]
+            for name in names
+        ]
+        return map(_struct_of(names), *(column.tolist() for column in columns))
+
+
+def encode(events: Events, scores: Scores, *extra: Iterable[Any]) -> list[bytes]:
+    """Columns are zipped by `map`, so that no Python code runs for each event.
+
+    `extra` are those that follow the reasons.
+    """
     times: list[Any] = events.times.tolist()
     if (events.times == NO_TIME).any():
         times = [None if time == NO_TIME else time for time in times]
-    columns = [
+    columns: list[Iterable[Any]] = [
         events.ids,
         _named((scores.known > 1).astype(np.int32), ["warming_up", "ok"]),
         _named(scores.predicted, scores.classes),
@@ -50,7 +96,9 @@ def encode(events: Events, scores: Scores) -> list[bytes]:
     ]
     if scores.reasons:
         columns += _reasons(scores.reasons, scores.known)
-    return list(map(_ENCODER.encode, map(Prediction, *columns)))
+    elif extra:
+        columns += repeat(None), repeat(None)
+    return list(map(_ENCODER.encode, map(Prediction, *columns, *extra)))
 
 
 def _named(codes: Codes, names: list[str]) -> list[Any]:
@@ -73,12 +121,12 @@ def _probabilities(scores: Scores) -> list[Any]:
 
 
 @lru_cache(maxsize=4)
-def _struct_of(classes: tuple[str, ...]) -> Any:
-    names = {f"p{code}": name for code, name in enumerate(classes)}
+def _struct_of(keys: tuple[str, ...]) -> Any:
+    names = {f"p{code}": name for code, name in enumerate(keys)}
     try:
-        return msgspec.defstruct("Probabilities", list(names), rename=names, gc=False)
+        return msgspec.defstruct("Values", list(names), rename=names, gc=False)
     except ValueError:  # a struct's key cannot hold a quote, backslash or control character
-        return lambda *values: dict(zip(classes, values, strict=True))
+        return lambda *values: dict(zip(keys, values, strict=True))
 
 
 def _reasons(reasons: Reasons, known: Codes) -> list[list[Any]]:

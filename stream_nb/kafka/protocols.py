@@ -87,6 +87,9 @@ class Messages:
     def after(self, count: int) -> "Messages":
         return Messages(self.messages[count:], self.fields)
 
+    def first(self, count: int) -> "Messages":
+        return Messages(self.messages[:count], self.fields)
+
     def take(self, positions: Iterable[int]) -> "Messages":
         return Messages([self.messages[at] for at in positions], self.fields)
 
@@ -98,6 +101,9 @@ class Messages:
 
     def timestamps(self) -> list[int]:
         return list(self.fields.timestamps(self.messages))
+
+    def topics(self) -> list[str]:
+        return list(self.fields.topics(self.messages))
 
     def numbers(self) -> list[int]:
         """Each message's partition number."""
@@ -121,6 +127,9 @@ class Consumer(Closable, Protocol):
     """Reads committed records from given offsets. It never skips: a deleted offset is a failure."""
 
     def assign(self, offsets: Offsets) -> None: ...
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        """Stop fetching these, and go on with all others. A few more messages may still come."""
 
     def poll(self, seconds: float) -> Messages:
         """Return what is at hand, waiting only if nothing is."""

@@ -52,7 +52,11 @@ class Delay:
         labelled = [(part.examples.labels, part.examples.names) for part in held]
         labels, names = concat_coded([*labelled, (examples.labels[own], examples.names)])
         earlier = [(part.examples.rows, part.predictions) for part in held]
-        return DueExamples(len(batch), after, sources, labels, names, earlier)
+        weights = None
+        if examples.weights is not None or any(p.examples.weights is not None for p in held):
+            given = [part.examples.weights_or_ones() for part in held]
+            weights = np.concatenate([*given, examples.weights_or_ones()[own]])
+        return DueExamples(len(batch), after, sources, labels, names, earlier, weights)
 
     def keep(self, events: Events, predictions: Predictions) -> None:
         index = np.flatnonzero(events.examples.labels != MISSING)

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from stream_nb.columns.rows import Codes, Ints, Mask, Rows
+from stream_nb.columns.rows import Codes, Floats, Ints, Mask, Rows
 from stream_nb.model.scores import Predictions
 
 # A closed set, because it labels a metric. The first four count labels; the others, predictions.
@@ -24,6 +24,7 @@ LABEL_OUTCOMES = (
     "thinned",  # does not wait, because its id has another example within min_gap
     "too_old",  # does not wait, because its wait and grace had ended when it came
     "no_id",  # does not wait, because no label could name it
+    "treated",  # is not learned, because a campaign may have changed its outcome
 )
 
 
@@ -37,8 +38,11 @@ class DueExamples:
     labels: Codes
     names: list[str]
     earlier: list[tuple[Rows, Predictions]]  # scored in earlier batches
+    weights: Floats | None = None
     outcomes: Counter[str] = field(default_factory=Counter)
+    campaign: Counter[tuple[str, bool]] = field(default_factory=Counter)  # see `Campaign.weigh`
 
-    def where(self, keep: Mask | slice) -> Self:
+    def where(self, keep: Mask | Ints | slice) -> Self:
         after, sources, labels = self.after[keep], self.sources[keep], self.labels[keep]
-        return replace(self, after=after, sources=sources, labels=labels)
+        weights = None if self.weights is None else self.weights[keep]
+        return replace(self, after=after, sources=sources, labels=labels, weights=weights)

@@ -11,11 +11,11 @@ from typing import Any, Self, get_args
 import numpy as np
 from river import base
 
-from stream_nb.columns.rows import MISSING, Codes, Examples, Kind, Rows, Schema, compact
+from stream_nb.columns.rows import MIN_WEIGHT, MISSING, Codes, Examples, Kind, Rows, Schema, compact
 from stream_nb.columns.values import is_missing, spell
 from stream_nb.model import snapshot
 from stream_nb.model.classes import Classes
-from stream_nb.model.model import MIN_WEIGHT, Model, checked_weights
+from stream_nb.model.model import Model, checked_weights
 from stream_nb.model.python_kinds import FeatureKinds, Guesses
 from stream_nb.model.python_labels import PythonLabels, factorize
 from stream_nb.model.python_values import check_names, columns_of, row_of, rows_of

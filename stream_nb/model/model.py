@@ -5,7 +5,18 @@ from collections.abc import Iterable
 import numpy as np
 
 from stream_nb.columns.jit import is_cached, pinned
-from stream_nb.columns.rows import MISSING, Codes, Examples, Floats, Ints, Mask, Rows, Schema
+from stream_nb.columns.rows import (
+    MAX_WEIGHT,
+    MIN_WEIGHT,
+    MISSING,
+    Codes,
+    Examples,
+    Floats,
+    Ints,
+    Mask,
+    Rows,
+    Schema,
+)
 from stream_nb.columns.values import Scalar
 from stream_nb.model import arrays, maintenance
 from stream_nb.model.classes import Classes
@@ -19,7 +30,6 @@ from stream_nb.model.scores import Reasons, Scores
 from stream_nb.model.settings import Settings
 
 WORDS_NAMED = 3  # in the reason for a text feature
-MIN_WEIGHT, MAX_WEIGHT = 1e-30, 1e12  # of an example; these keep every sum within a float's range
 
 _run_rows = pinned(run_rows)
 

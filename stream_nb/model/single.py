@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.columns.rows import MISSING, Rows
+from stream_nb.columns.rows import MAX_WEIGHT, MIN_WEIGHT, MISSING, Rows
 from stream_nb.columns.values import MAX_MAGNITUDE
-from stream_nb.model.model import MAX_WEIGHT, MIN_WEIGHT, Model
+from stream_nb.model.model import Model
 
 EXAMPLE, QUERY = 0, 1
 

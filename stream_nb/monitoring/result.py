@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from stream_nb.labels.join.campaign import GROUPS
+from stream_nb.monitoring.figures import ratio
 from stream_nb.monitoring.monitor import Measurements
 from stream_nb.monitoring.shift import Drift
 
@@ -34,6 +36,12 @@ def result(name: str, now: Measurements) -> dict[str, Any]:
         "thresholds": [row._asdict() for row in figures.thresholds],
         "rejections": dict(counts.rejected),
         "label_outcomes": dict(counts.label_outcomes),
+        "filter_matches": dict(counts.matches),
+        "campaign": {
+            group: {"flagged": flagged, "positive": positive, "rate": ratio(positive, flagged)}
+            for group in (GROUPS if counts.campaign else ())
+            for flagged, positive in [counts.flagged(group)]
+        },
         "missing": {name: count for name, count in now.missing.items() if count},
         "drift": {
             "concept": _starts(now.concept_drift),

@@ -34,6 +34,8 @@ class Status:
     partitions: int = 0  # assigned to this replica
     lag: int = 0  # unread records in those partitions
     expired_records: int = 0  # deleted from an input topic before they were read
+    customers: int = 0  # with running features
+    schedule_time: float | None = None  # epoch seconds; in the partition that is furthest behind
     waiting: int = 0  # predictions that wait for a label
     label_clock_lag: float | None = None  # seconds by which labels trail events
     misaligned: bool = False  # events and labels are not partitioned alike

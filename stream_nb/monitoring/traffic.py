@@ -23,6 +23,8 @@ class Counts:
     rejected: Counter[str]  # by reason
     tombstones: int
     label_outcomes: Counter[str]
+    matches: Counter[str]  # events, by the key of each filter
+    campaign: Counter[tuple[str, bool]]  # the flagged, by group and by whether they were positive
 
     @property
     def warming_up(self) -> int:
@@ -31,6 +33,10 @@ class Counts:
     @property
     def expected_accuracy(self) -> float | None:
         return ratio(self.expected_correct, sum(self.predicted.values()))
+
+    def flagged(self, group: str) -> tuple[int, int]:
+        """A campaign's group: its flagged predictions, and those that turned out positive."""
+        return self.campaign[group, False] + self.campaign[group, True], self.campaign[group, True]
 
 
 class Traffic:
@@ -42,6 +48,8 @@ class Traffic:
         self._learned: Counter[int] = Counter()
         self._rejected: Counter[str] = Counter()
         self._label_outcomes: Counter[str] = Counter()
+        self._matches: Counter[str] = Counter()
+        self._campaign: Counter[tuple[str, bool]] = Counter()
 
     def add(self, outcome: Outcome) -> None:
         self.events += len(outcome.batch)
@@ -54,6 +62,8 @@ class Traffic:
                     self._learned[self._class_index.one(name)] += count
         self._rejected.update(rejection.reason for rejection in outcome.batch.rejections)
         self._label_outcomes.update(outcome.label_outcomes)
+        self._matches.update(outcome.matches)
+        self._campaign.update(outcome.campaign)
 
     def add_scores(self, scores: Scores, start: int, stop: int, mix: Floats) -> None:
         """Count some rows' predictions, and add their probabilities to `mix`."""
@@ -72,6 +82,8 @@ class Traffic:
             rejected=self._rejected.copy(),
             tombstones=self._tombstones,
             label_outcomes=self._label_outcomes.copy(),
+            matches=self._matches.copy(),
+            campaign=self._campaign.copy(),
         )
 
 

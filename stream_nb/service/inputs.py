@@ -35,9 +35,10 @@ def input_width(admin: Admin, config: Config) -> int:
                 "Create it (`stream-nb send` does), or correct kafka.input_topics."
             )
     widths = {topic: found[topic].partitions for topic in config.input_topics}
-    if config.labels and len(set(widths.values())) > 1:
+    if (config.labels or config.running_features) and len(set(widths.values())) > 1:
         listed = ", ".join(f"{topic} has {count}" for topic, count in widths.items())
-        raise StreamNBError(f"with labels.wait, input topics need equal partition counts: {listed}")
+        key = "labels.wait" if config.labels else "running features"
+        raise StreamNBError(f"with {key}, input topics need equal partition counts: {listed}")
     return max(widths.values())
 
 
@@ -103,6 +104,8 @@ class MessageDeserializer:
     def __init__(self, config: Config) -> None:
         self.format: Deserializer = JsonDeserializer(config.event_fields)
         self._needs_timestamps = config.events.time is None or config.labels is not None
+        merged = config.running_features and len(config.input_topics) > 1
+        self._topics = {topic: n for n, topic in enumerate(config.input_topics)} if merged else {}
 
     def deserialize(self, messages: Messages) -> Batch:
         def place(at: int) -> str:
@@ -110,6 +113,8 @@ class MessageDeserializer:
 
         times = messages.timestamps() if self._needs_timestamps else None
         records = Records(messages.values(), place, messages.keys(), times, messages.numbers())
+        if self._topics:
+            records.topics = list(map(self._topics.__getitem__, messages.topics()))
         return self.format.deserialize(records)
 
 
@@ -127,11 +132,13 @@ class InputQueue:
 
     def peek(self, seconds: float) -> tuple[Messages, Batch]:
         if self.rest is None:
-            messages = self._consumer.poll(seconds)
-            self.rest = messages, self._deserializer.deserialize(messages)
-            self.drained = len(messages) < POLL_RECORDS
-            self.polled = self._consumer.positions()
+            self.rest = self._next(seconds)
         return self.rest
+
+    def _next(self, seconds: float) -> tuple[Messages, Batch]:
+        messages = self._consumer.poll(seconds)
+        self.drained, self.polled = len(messages) < POLL_RECORDS, self._consumer.positions()
+        return messages, self._deserializer.deserialize(messages)
 
     def take(self, count: int) -> None:
         assert self.rest is not None

@@ -7,7 +7,8 @@ from uuid import uuid4
 
 from stream_nb.clock import Clock
 from stream_nb.config import Config
-from stream_nb.errors import StreamNBError
+from stream_nb.errors import ConfigError, StreamNBError
+from stream_nb.features.customer_format import LAYOUT_PREFIX
 from stream_nb.kafka.consuming import read_to
 from stream_nb.kafka.protocols import (
     STABLE_SECONDS,
@@ -50,11 +51,15 @@ def rewind(
         marks = bookmarks_of(config.model_topic, member.committed(partitions).values())
         metadata = as_metadata({config.model_topic: max(marks, default="")})
         offsets = admin.first_offsets(partitions) | offsets_from(admin, topics, to)
-        if start_over and admin.describe([config.waiting_topic]):
-            consumer = hold(closing(client.consumer()))
-            _empty(
-                config.waiting_topic, admin, consumer, hold(closing(client.producer(None))), clock
-            )
+        changelogs = [config.waiting_topic] + [config.features_topic] * bool(
+            config.running_features
+        )
+        if start_over:
+            consumer, plain = hold(closing(client.consumer())), hold(closing(client.producer(None)))
+            for topic in admin.describe(changelogs):
+                _empty(topic, admin, consumer, plain, clock)
+        elif config.running_features and to != "latest":
+            raise ConfigError("running features would count events twice; add --start-over")
         producer, writer = hold(closing(client.producer(f"{config.name}-{uuid4()}"))), uuid4().hex
         producer.begin()
         if start_over:
@@ -86,5 +91,6 @@ def _empty(topic: str, admin: Admin, consumer: Consumer, producer: Producer, clo
         for messages in read_to(consumer, admin.end_offsets([partition]), clock=clock):
             records = dict(zip(messages.keys(), messages.values(), strict=True))
             keys = [key for key, value in records.items() if value is not None]
+            keys = [key for key in keys if not (key or b"").startswith(LAYOUT_PREFIX)]
             producer.send(topic, keys, [None] * len(keys), partition.number)
             producer.flush()

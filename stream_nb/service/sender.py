@@ -7,16 +7,15 @@ from contextlib import closing
 
 import msgspec
 
-from stream_nb.columns.batch import COMPLETE_UNTIL, NO_TIME, Fields
+from stream_nb.columns.batch import COMPLETE_UNTIL, MAX_FUTURE_MS, NO_TIME, Fields
+from stream_nb.columns.ids import id_key
 from stream_nb.columns.times import to_milliseconds
-from stream_nb.columns.values import spell
 from stream_nb.config import Config
 from stream_nb.errors import ConfigError
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.protocols import Producer
 from stream_nb.kafka.topics import ensure_topic, open_admin, replication_factor
-from stream_nb.labels.join.join_records import MAX_FUTURE_MS
 
 _TICK_SECONDS = 0.01
 
@@ -59,9 +58,7 @@ class Sender:
 
     def keys(self, values: Sequence[bytes]) -> list[bytes | None]:
         ids = self._ids.labels_as_given(values) if self._ids else [None] * len(values)
-        return [
-            None if id is None else (id if type(id) is str else spell(id)).encode() for id in ids
-        ]
+        return [None if id is None else id_key(id) for id in ids]
 
     def send(self, values: Sequence[bytes]) -> None:
         """Returns once the broker has them all."""

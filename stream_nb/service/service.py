@@ -33,10 +33,12 @@ from stream_nb.kafka.topics import (
     open_admin,
     replication_factor,
 )
+from stream_nb.labels.join.campaign import warm_up as warm_up_campaign
 from stream_nb.model.model import warm_up as warm_up_model
 from stream_nb.monitoring.monitor import Monitor
 from stream_nb.monitoring.monitor import warm_up as warm_up_monitor
 from stream_nb.monitoring.status import ServiceState, Status
+from stream_nb.service.input_warnings import InputWarnings
 from stream_nb.service.inputs import (
     InputQueue,
     MessageDeserializer,
@@ -49,13 +51,13 @@ from stream_nb.service.stores.bookmarks import bookmarks_of
 from stream_nb.service.stores.model_store import ModelStore
 from stream_nb.service.stores.state_store import Connection
 from stream_nb.service.task import IDLE_SECONDS, Task
+from stream_nb.service.time_merge import MergedQueue
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 0.5
 _LAG_SECONDS = 1.0
 _PATIENCE_SECONDS = 1.0  # a store that catches up for longer makes the replica unready
-_WARNING_SECONDS = 60.0
 _SUDDEN_SECONDS = 2.0  # a failure that took longer was a timeout
 _STALL_SECONDS = 40.0  # with records to read and none read, we connect again
 STUCK_SECONDS = 120.0  # with no progress, the replica is unhealthy
@@ -82,7 +84,8 @@ class Service:
         self._assignment: Assignment | None = None
         self._task: Task | None = None
         self._new_group_offsets: Offsets = {}
-        self._step_began = self._next_lag = self._next_warning = 0.0
+        self._step_began = self._next_lag = 0.0
+        self._warnings = InputWarnings(config, clock)
         self._failures: list[float] = []  # when the recent sudden ones came
         self._last_read: tuple[Offsets, float] = {}, 0.0  # input positions, and since when
 
@@ -203,7 +206,10 @@ class Service:
         )
         for store in self.stores:
             store.restore(connection, starts)
-        inputs = InputQueue(self._consumer, MessageDeserializer(self._config), starts)
+        if self.engine.customers and len(self._config.input_topics) > 1:
+            inputs: InputQueue = MergedQueue(self._config, connection, self._consumer, starts)
+        else:
+            inputs = InputQueue(self._consumer, MessageDeserializer(self._config), starts)
         self._task = Task(self._config, self.engine, self.stores, connection, assignment, inputs)
         self._last_read = starts, self._clock.monotonic()
         if starts != committed or starts.keys() - logged.keys():  # a start or a gap counts once
@@ -238,7 +244,7 @@ class Service:
     def _check_reading(self, connection: Connection, positions: Offsets) -> None:
         """Lag alone is no stall: it may lie in a producer's open transaction."""
         now = self._clock.monotonic()
-        if self.status.lag and positions == self._last_read[0]:
+        if self.status.lag and positions == self._last_read[0] and not self.engine.busy:
             if now - self._last_read[1] < _STALL_SECONDS:
                 return
             if not reached(positions, connection.admin.end_offsets(positions, stable=True)):
@@ -253,10 +259,7 @@ class Service:
         """Counters move here alone, after a commit, so that aborted work never shows in them."""
         for outcome in outcomes:
             self.monitor.record(outcome)
-            if outcome.batch.rejections and self._clock.monotonic() >= self._next_warning:
-                self._next_warning = self._clock.monotonic() + _WARNING_SECONDS
-                detail, topic = outcome.batch.rejections[0].detail, self._config.rejected_topic
-                log.warning("Rejected a record: %s. See the topic %s", detail, topic)
+            self._warnings.note(outcome)
         self._publish(commits=self.status.commits + 1, last_commit=self._clock.time())
 
     def _publish(self, **changes: Any) -> None:
@@ -274,5 +277,7 @@ def warm_up(config: Config) -> None:
     # A tombstone, and records that take the deserializer's slower path.
     wrong = msgspec.json.encode(dict.fromkeys(config.feature_schema.kinds, "?"))
     records = Records([None, wrong, wrong], str, [b"key", None, None])
+    if config.labels and config.labels.treated:
+        warm_up_campaign()
     with closing(Engine(config)) as engine:
         engine.process(JsonDeserializer(config.event_fields).deserialize(records))

@@ -8,7 +8,7 @@ from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome
 from stream_nb.formats.deserializer import MAX_EVENT_BYTES
-from stream_nb.formats.predictions import encode
+from stream_nb.formats.predictions import PredictionWriter
 from stream_nb.kafka.protocols import Assignment, Messages, Partition
 from stream_nb.service.inputs import InputQueue
 from stream_nb.service.stores.bookmarks import as_metadata
@@ -28,6 +28,9 @@ class Task:
     connection: Connection
     assignment: Assignment
     inputs: InputQueue
+
+    def __post_init__(self) -> None:
+        self._writer = PredictionWriter(self.config)
 
     def process(self) -> list[Outcome]:
         """Work until input runs dry or it is time to commit. No work opens no transaction."""
@@ -57,11 +60,10 @@ class Task:
         self._commit([])
 
     def _write(self, outcome: Outcome, messages: Messages) -> None:
-        producer, keys = self.connection.producer, outcome.batch.keys or []
-        if scored := outcome.scored:
-            if len(scored) < len(keys):
-                keys = list(map(keys.__getitem__, scored.positions.tolist()))
-            producer.send(self.config.output_topic, keys, encode(scored, outcome.scores))
+        producer = self.connection.producer
+        keys, predictions = self._writer.records(outcome.keys, outcome.scored, outcome.scores)
+        if predictions:
+            producer.send(self.config.output_topic, keys, predictions)
         if rejections := outcome.batch.rejections:
             # Copies are cut to the limits, or one huge record would fail every commit.
             rejected = messages.take(rejection.position for rejection in rejections)

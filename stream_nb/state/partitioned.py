@@ -4,7 +4,7 @@ A changelog is a compacted topic with the same partitions as the input. Each sto
 writes there, and can rebuild itself from the last value of every key.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar
 
 
@@ -40,6 +40,9 @@ class Partitioned(Generic[S]):
 
     def __iter__(self) -> Iterator[S]:
         return iter(self._stores.values())
+
+    def items(self) -> Iterable[tuple[int, S]]:
+        return self._stores.items()
 
     def changes(self) -> dict[int, Mapping[bytes, bytes | None]]:
         return {n: changes for n, store in self._stores.items() if (changes := store.changes())}

@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 from stream_nb.columns.batch import Reason
 from stream_nb.config import Config
 from stream_nb.labels.due import LABEL_OUTCOMES
+from stream_nb.labels.join.campaign import GROUPS
 from stream_nb.monitoring.figures import BAND_EDGES, Figures
 from stream_nb.monitoring.monitor import Measurements, Monitor
 from stream_nb.monitoring.status import Status
@@ -48,6 +49,7 @@ class _Collector(Collector):
             *_bands(now.figures),
             *_drift(now),
             *_join(self._config, now.counts, status),
+            *_activity(self._config, now.counts, status),
             *_progress(status),
         )
         return map(self._metric, families)
@@ -69,7 +71,7 @@ def _traffic(counts: Counts) -> Iterator[Family]:
     predicted[WARMING_UP] += counts.warming_up
     rejected = {reason: counts.rejected[reason] for reason in get_args(Reason)}
     yield Family("records_total", "Input records dealt with.", counts.events)
-    yield Family("predictions_total", "Predictions written.", predicted, ("class",))
+    yield Family("predictions_total", "Predictions made.", predicted, ("class",))
     yield Family("learned_total", "Own examples learned.", counts.learned, ("class",))
     yield Family("rejected_total", "Records set aside.", rejected, ("reason",))
     yield Family("tombstones_total", "Records with no value.", counts.tombstones)
@@ -139,6 +141,19 @@ def _join(config: Config, counts: Counts, status: Status) -> Iterator[Family]:
     yield Family(
         "labels_misaligned", "1 if events and labels are not partitioned alike.", status.misaligned
     )
+
+
+def _activity(config: Config, counts: Counts, status: Status) -> Iterator[Family]:
+    matches = {key: counts.matches[key] for key in config.filters}
+    groups = GROUPS if config.labels and config.labels.treated else ()
+    flagged, positive = ({group: counts.flagged(group)[n] for group in groups} for n in (0, 1))
+    yield Family("filter_matches_total", "Events that matched a filter.", matches, ("filter",))
+    yield Family("customers", "Customers with running features.", status.customers)
+    text = "Event time up to which scheduled scores are made."
+    yield Family("schedule_timestamp_seconds", text, status.schedule_time)
+    text = "Flagged predictions whose outcome is known."
+    yield Family("campaign_flagged_total", text, flagged, ("group",))
+    yield Family("campaign_positive_total", "Those that came true.", positive, ("group",))
 
 
 def _progress(status: Status) -> Iterator[Family]:

@@ -53,7 +53,7 @@ def view(
                 "missing": now.missing[name],
                 **_learned(learned.get(name) or FeatureSummary(name, kind, 0), classes),
             }
-            for name, kind in config.features.items()
+            for name, kind in config.feature_schema.kinds.items()
         ],
     }
     return msgspec.json.encode(state)  # writes NaN as null

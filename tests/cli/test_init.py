@@ -58,7 +58,7 @@ def test_kinds_id_time_and_classes(infer):
             }
         )
     )
-    assert config.features == {
+    assert config.feature_schema.kinds == {
         "fee": "numeric",
         "stars": "categorical",
         "zip": "categorical",
@@ -136,7 +136,7 @@ def test_nested_json_lines(infer):
     ]
     rows.append({"key": 200, "after": None})
     config, text = infer(rows, "--id", "key", name="data.jsonl", label="after.y", rejected=1)
-    assert config.features == {"after.user.x": "numeric", "after.user.app": "binary"}
+    assert config.feature_schema.kinds == {"after.user.x": "numeric", "after.user.app": "binary"}
     assert config.events.id == "key"
     assert "tags: holds lists" in text
 

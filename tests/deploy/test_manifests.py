@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from stream_nb.config.loading import load_config
-from stream_nb.demo.customers import FEATURES
+from stream_nb.demo.population import FEATURES
 from tests.support.programs import require
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -29,7 +29,7 @@ def test_compose_publishes_on_loopback_and_its_config_fits_the_generator():
     assert all(Path(mount["source"]).exists() and mount["read_only"] for mount in mounts)
     service = services["stream-nb"]
     config = load_config(Path(service["volumes"][0]["source"]), service["environment"])
-    assert (config.features, config.kafka.client) == (FEATURES, "librdkafka")
+    assert (config.feature_schema.kinds, config.kafka.client) == (FEATURES, "librdkafka")
     advertised = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     assert f"//{config.kafka.bootstrap_servers}" in advertised
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from stream_nb.columns.ids import hash_ids
 from stream_nb.engine.engine import Engine
 from stream_nb.errors import FormatError
 from stream_nb.formats.deserializer import Records
-from stream_nb.labels.join.join_records import hash_ids
 from tests.support.events import process
 from tests.support.reference_join import Advance, Driver, Record, compacted, join_config, to_records
 

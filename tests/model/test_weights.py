@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
-from stream_nb.columns.rows import Schema
+from stream_nb.columns.rows import MAX_WEIGHT, Schema
 from stream_nb.model import snapshot
-from stream_nb.model.model import MAX_WEIGHT, Model
+from stream_nb.model.model import Model
 from stream_nb.model.settings import Settings
 from tests.support.model_streams import MIXED, MODES, chances, examples, mixed, trained
 

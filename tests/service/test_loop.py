@@ -15,7 +15,7 @@ from stream_nb.service.stores.changelog_store import ChangelogStore
 from stream_nb.state.partitioned import Partitioned
 from tests.support.events import assert_same_predictions, event, events, process
 from tests.support.model_streams import MODES
-from tests.support.simulation import Simulation
+from tests.support.simulation import Simulation, under_faults
 
 EPOCH, WAIT, DELAY = 1_600_000_000, 100, 35  # event n happens n seconds after the epoch
 
@@ -36,22 +36,6 @@ def undisturbed(settings, sent):
     config = Config.model_validate(settings)
     outcome = process(config, Engine(config), [json.dumps(each).encode() for each in sent])
     return list(map(json.loads, encode(outcome.scored, outcome.scores)))
-
-
-def under_faults(run, rounds, feed):
-    """Two to three replicas, which come and go."""
-    run.start(), run.start()
-    run.fault_chance = 0.004
-    for number in range(rounds):
-        feed(number)
-        for _ in range(run.random.randrange(12)):
-            run.step()
-        if run.random.random() < 0.1:
-            run.start() if len(run.replicas) < 3 else run.stop(next(iter(run.replicas)))
-        if run.random.random() < 0.2:
-            run.run(5)
-    run.fault_chance = 0
-    assert len(run.faults) > 5
 
 
 def test_the_states_give_readiness():

@@ -4,9 +4,11 @@ from stream_nb.cli.console import announce_compile
 from stream_nb.config import Config
 from stream_nb.kafka.clients.kafka_python import record_batches
 from stream_nb.service.service import warm_up
+from tests.support.activity import activity_config
 from tests.support.events import SETTINGS
 
 if __name__ == "__main__":
     announce_compile()
     record_batches.warm_up()
     warm_up(Config.model_validate(SETTINGS | {"labels": {"wait": "1d"}}))
+    warm_up(activity_config(labels={"treated": {"type": "call"}}))

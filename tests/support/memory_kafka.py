@@ -276,10 +276,14 @@ class _Admin(_Connection):
 class _Consumer(_Connection):
     def __init__(self, client):
         super().__init__(client)
-        self._positions = {}
+        self._positions, self._paused = {}, set()
 
     def assign(self, offsets):
-        self._positions = dict(offsets)
+        self._positions, self._paused = dict(offsets), set()
+
+    @call
+    def pause(self, partitions):
+        self._paused = set(partitions)
 
     def positions(self):
         return dict(self._positions)
@@ -291,7 +295,11 @@ class _Consumer(_Connection):
             log, end = self.kafka.log(partition), self.kafka.stable_end(partition)
             if not log.first <= offset <= len(log.records):
                 raise KafkaFailure(f"offset {offset} of {partition} is out of range")
-            while offset < end and len(found) < self.kafka.poll_records:
+            while (
+                partition not in self._paused
+                and offset < end
+                and len(found) < self.kafka.poll_records
+            ):
                 found += filter(_visible, [log.records[offset]])
                 offset += 1
             self._positions[partition] = offset

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_nb.columns.batch import FOREVER
+from stream_nb.columns.ids import hash_ids
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
 from stream_nb.formats.deserializer import Records
-from stream_nb.labels.join.join_records import hash_ids, rank
-from stream_nb.labels.watermark.watermark import FOREVER, newest_event, newest_label
+from stream_nb.labels.join.join_records import rank
+from stream_nb.labels.watermark.watermark import newest_event, newest_label
 from tests.support.events import deserialize
 
 

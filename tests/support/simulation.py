@@ -103,3 +103,19 @@ class Simulation:
         self.replicas[service].running = False
         self.run(self.random.choice([2, 9.9, 15]))  # around the timeouts
         self.replicas[service].running = True
+
+
+def under_faults(run, rounds, feed):
+    """Two to three replicas, which come and go."""
+    run.start(), run.start()
+    run.fault_chance = 0.004
+    for number in range(rounds):
+        feed(number)
+        for _ in range(run.random.randrange(12)):
+            run.step()
+        if run.random.random() < 0.1:
+            run.start() if len(run.replicas) < 3 else run.stop(next(iter(run.replicas)))
+        if run.random.random() < 0.2:
+            run.run(5)
+    run.fault_chance = 0
+    assert len(run.faults) > 5

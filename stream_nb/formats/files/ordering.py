@@ -22,18 +22,20 @@ def shuffled(batches: Iterable[FileRows]) -> Iterator[FileRows]:
     return _sorted(batches, lambda batch: random.random_raw(len(batch.values)).view(np.int64))
 
 
-def by_time(batches: Iterable[FileRows], deserializer: Deserializer) -> Iterator[FileRows]:
-    """Labels follow the events of their time. Rows that will be rejected come first.
+def by_time(
+    batches: Iterable[FileRows], deserializer: Deserializer, files: int, labels_last: bool
+) -> Iterator[FileRows]:
+    """Rows of one time keep the order of their files. Those that will be rejected come first.
 
-    Each batch is from one file, and any file but the first holds labels.
+    With `labels_last`, labels follow the events of their time. Each batch is from one file.
     """
 
     def keys(batch: FileRows) -> Ints:
         read = deserializer.deserialize(batch.records())
         events, found = read.events, np.full(len(batch.values), NO_TIME)
-        found[list(read.statements)] = [2 * time + 1 for time in read.statements.values()]
-        is_label = ~events.has_features | (batch.files[0] > 0)
-        found[events.positions] = 2 * events.times + is_label
+        found[list(read.statements)] = [(2 * t + 2) * files - 1 for t in read.statements.values()]
+        is_label = ~events.has_features & labels_last
+        found[events.positions] = (2 * events.times + is_label) * files + batch.files[0]
         return found
 
     return _sorted(batches, keys)

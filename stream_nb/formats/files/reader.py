@@ -38,7 +38,9 @@ class FileRows:
     rows: Sequence[int] = ()  # counted from 1 in each file
 
     def records(self) -> Records:
-        return Records(self.values, self.rows.__getitem__)
+        return Records(
+            self.values, self.rows.__getitem__, topics=self.files if any(self.files) else None
+        )
 
 
 def in_file_order(batches: Iterable[FileRows], file: int = 0) -> Iterator[FileRows]:
@@ -59,27 +61,33 @@ def read_events(
     columns: str | None = None,
     need_label: bool = False,
     late_labels: bool = False,
+    seen: set[str] | None = None,
 ) -> Iterator[FileRows]:
     """Read `path`, or JSON Lines on standard input for `-`. JSON Lines pass through untouched.
 
     A table may lack the label, unless `need_label`. With `late_labels` it may lack all features.
+    With `seen` it is one of several, which needs only the id and time; its fields are added there.
     """
-    wanted = dict.fromkeys(filter(None, [*fields.features, fields.id, fields.time, fields.label]))
+    named = [*fields.kinds, *fields.copied, fields.id, fields.time, fields.label]
+    wanted = dict.fromkeys(filter(None, named))
     source = open_file(path, wanted, columns)
+    places = source.place(wanted) if isinstance(source, Table) else dict.fromkeys(wanted, 0)
+    if seen is not None:
+        seen.update(places)
     if not isinstance(source, Table):
         yield from source
         return
-    places = source.place(wanted)
-    _require_columns(source, fields, places, need_label, late_labels)
+    needed = fields if seen is None else Fields({}, fields.label, fields.id, fields.time)
+    _require_columns(source, needed, places, need_label, late_labels)
     if fields.time:
         _refuse_false_epochs(source, fields.time, places[fields.time])
-    numbers = {name for name, kind in fields.features.items() if kind in ("numeric", "binary")}
+    numbers = {name for name, kind in fields.kinds.items() if kind in ("numeric", "binary")}
     yield from read_table(source, places, numbers)
 
 
 def read_labels(path: Path, fields: Fields) -> Iterator[FileRows]:
     """Of a table, read only the id, the time and the label."""
-    return read_events(path, fields._replace(features={}), need_label=True)
+    return read_events(path, Fields({}, fields.label, fields.id, fields.time), need_label=True)
 
 
 def open_file(
@@ -151,11 +159,11 @@ def _require_columns(
     table: Table, fields: Fields, places: Collection[str], need_label: bool, late_labels: bool
 ) -> None:
     needed = list(filter(None, [fields.id, fields.time]))
-    features = [name for name in fields.features if name not in needed]
+    features = [name for name in (*fields.kinds, *fields.copied) if name not in needed]
     labels_only = fields.label in places and not any(name in places for name in features)
     if not (labels_only and late_labels):
         needed += features
-    if need_label:
+    if need_label and fields.label:
         needed.append(fields.label)
     if absent := [name for name in needed if name not in places]:
         raise ConfigError(

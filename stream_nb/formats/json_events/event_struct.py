@@ -23,10 +23,11 @@ class EventStruct:
     """A dotted path has two leaves: the flat key `"a.b"`, and `b` inside the object `a`."""
 
     def __init__(self, events: Fields) -> None:
-        schema = Schema(events.features)
+        schema = Schema(events.kinds)
         self._types: dict[str, Any] = {
+            **dict.fromkeys(events.copied, _SCALAR),
             **{path: _ID for path in (events.id, events.time) if path},
-            events.label: _SCALAR,
+            **({events.label: _SCALAR} if events.label else {}),
             **{path: _TYPES[kind] for path, kind in schema.kinds.items()},
         }
         self._leaves: list[tuple[str, str]] = []  # (path, attribute), in the struct's order
@@ -36,7 +37,7 @@ class EventStruct:
         self.leaves = Leaves(
             np.fromiter(_gaps(tree, 0), np.int32),
             self._columns(schema.numeric),
-            self._columns((*schema.discrete, events.label)),
+            self._columns((*schema.discrete, *filter(None, [events.label]))),
         )
 
     def column(self, structs: Sequence[Any], path: str) -> list[Any]:

@@ -19,7 +19,8 @@ from stream_nb.columns.batch import (
     Rejection,
     key_id,
 )
-from stream_nb.columns.rows import MISSING, Examples, Ints, Mask, Rows, Schema
+from stream_nb.columns.filters import Filters
+from stream_nb.columns.rows import MAX_WEIGHT, MISSING, Examples, Ints, Mask, Rows, Schema
 from stream_nb.columns.times import to_milliseconds
 from stream_nb.formats.deserializer import Records
 from stream_nb.formats.json_events.event_struct import EventStruct
@@ -36,7 +37,11 @@ _SCHEMA_REGISTRY = Fault(
 class JsonDeserializer:
     def __init__(self, fields: Fields) -> None:
         self._fields = fields
-        self._schema = schema = Schema(fields.features)
+        self._schema = schema = Schema(fields.kinds)
+        self._features, self._filters = (
+            Schema(fields.features),
+            Filters(fields.filters.values(), schema),
+        )
         self._columns: dict[Any, list[int]] = defaultdict(list)  # of the codes, by kind
         for column, name in enumerate(schema.discrete):
             self._columns[schema.kinds[name]].append(column)
@@ -50,6 +55,8 @@ class JsonDeserializer:
 
         A statement that labels are complete is short, and counts as one.
         """
+        if self._fields.label_filters or not self._fields.label:
+            return [value is not None for value in values]
         name = self._fields.label.rpartition(".")[2].encode() + b'"'
         # 92 is a backslash: an integer is found several times faster than bytes are.
         return [
@@ -62,30 +69,33 @@ class JsonDeserializer:
         values, tombstones = _without_tombstones(records.values)
         faults = Faults()
         structs = self._parse(values, faults)
-        examples = self._rows(structs, faults)
-        has_features = _has_features(examples.rows)
-        detail = "the event has none of the configured features, and no label"
-        faults.add(~has_features & (examples.labels == MISSING), "no_features", detail)
-        ids, times = self._ids(structs, records, faults), self._times(structs, records, faults)
-        events = Events(np.arange(len(values)), examples, has_features, ids, times)
+        events, bare = self._events(structs, faults)
+        statements = _statements(values, bare, faults)
+        if not self._fields.activity:
+            detail = "the event has none of the configured features, and no label"
+            faults.add(bare & ~events.labelled(), "no_features", detail)
+        events.ids = self._ids(structs, records, faults)
+        events.times = self._times(structs, records, faults)
         keep = np.ones(len(values), np.bool_)
-        keep[list(faults)] = False
-        for at in tombstones:
-            del faults[at]
-        statements = _statements(values, faults)
+        keep[[*faults, *tombstones, *statements]] = False
+        for at in (*tombstones, *statements):
+            faults.pop(at, None)
         rejections = [Rejection(at, *fault) for at, fault in sorted(faults.items())]
+        labelled = events.labelled()
         labels = {
-            at: ids[at]
+            at: events.ids[at]
             for at, reason, _ in rejections
-            if ids[at] is not None and (reason == "bad_label" or examples.labels[at] != MISSING)
+            if events.ids[at] is not None and (reason == "bad_label" or labelled[at])
         }
         columns = records.keys, records.partitions, records.timestamps
-        events = events.where(keep)
-        return Batch(len(keep), events, rejections, tombstones, *columns, statements, labels)
+        events, topics = events.where(keep), records.topics
+        return Batch(
+            len(keep), events, rejections, tombstones, *columns, statements, labels, topics
+        )
 
     def labels_as_given(self, values: Sequence[bytes]) -> list[Any]:
         """The label field alone, neither trimmed nor limited."""
-        return self._layout.column(self._parse(values, Faults()), self._fields.label)
+        return self._layout.column(self._parse(values, Faults()), self._fields.label or "")
 
     def _parse(self, values: Sequence[bytes], faults: Faults) -> list[Any]:
         if found := screen(values):
@@ -121,12 +131,41 @@ class JsonDeserializer:
                 detail = f"{schema.discrete[column]} {problem}"
                 faults.add(codes[:, column] == rule.INVALID, "bad_feature", detail)
         names: list[str] = []
-        labels, problem = rule.coerce_codes(raw[:, -1], scalars, rule.to_class, names)
-        faults.add(labels == rule.INVALID, "bad_label", f"{label} {problem}")
+        labels = np.full(len(raw), MISSING, np.int32)
+        if label:
+            labels, problem = rule.coerce_codes(raw[:, -1], scalars, rule.to_class, names)
+            faults.add(labels == rule.INVALID, "bad_label", f"{label} {problem}")
         texts = np.empty((len(structs), len(schema.text)), object)
         for place, name in enumerate(schema.text):
             texts[:, place] = list(map(rule.to_text, self._layout.column(structs, name)))
-        return Examples(Rows(numbers, codes, values, texts), labels, names)
+        weights = None
+        if weight := self._fields.weight:
+            weights = np.nan_to_num(numbers[:, schema.numeric.index(weight)], nan=1)
+            detail = f"the weight {weight} is not from 0 to {MAX_WEIGHT:g}"
+            faults.add((weights < 0) | (weights > MAX_WEIGHT), "bad_weight", detail)
+        return Examples(Rows(numbers, codes, values, texts), labels, names, weights)
+
+    def _events(self, structs: list[Any], faults: Faults) -> tuple[Events, Mask]:
+        """Still without ids and times. Also says which have nothing that the config names."""
+        fields, n = self._fields, len(structs)
+        examples = self._rows(structs, faults)
+        matches = self._filters.match(examples.rows) if fields.filters else None
+        examples.rows = examples.rows.conform(self._schema, self._features)
+        named, labelled = _has_features(examples.rows), examples.labels != MISSING
+        events = Events(np.arange(n), examples, named, [], np.arange(0), matches)
+        if matches is not None:
+            named = named | matches[:, list(map(bool, fields.filters.values()))].any(1)
+            matches &= (named | ~labelled)[:, None]  # a bare label is no event, even for {}
+            if fields.label_filters:
+                first = matches[:, : fields.label_filters]
+                events.implied = np.where(first.any(1), first.argmax(1), MISSING).astype(np.int32)
+        if fields.activity:
+            events.has_features = named | ~labelled
+        if fields.copied:
+            events.copied = np.empty((n, len(fields.copied)), object)
+            for place, name in enumerate(fields.copied):
+                events.copied[:, place] = self._layout.column(structs, name)
+        return events, ~(named | labelled)
 
     def _ids(self, structs: list[Any], records: Records, faults: Faults) -> list[Any]:
         keys = records.keys or [None] * len(records)
@@ -154,17 +193,20 @@ class JsonDeserializer:
         return times
 
 
-def _statements(values: Sequence[bytes], faults: Faults) -> dict[int, int]:
-    """They have neither features nor a label, so they are looked for among those faults."""
-    found = {}
-    for at, fault in list(faults.items()):
-        if fault.reason == "no_features" and _STATEMENT in values[at]:
+def _statements(values: Sequence[bytes], bare: Mask, faults: Faults) -> dict[int, int]:
+    """They have neither features nor a label, so they are looked for among the `bare` records."""
+    found: dict[int, int] = {}
+    places = np.flatnonzero(bare).tolist()
+    if _STATEMENT not in b"".join(map(values.__getitem__, places)):
+        return found
+    for at in places:
+        if at not in faults and _STATEMENT in values[at]:
             with suppress(KeyError, ValueError):
                 [time] = to_milliseconds([str(parse(values[at])[COMPLETE_UNTIL])]).tolist()
-                faults[at] = Fault("bad_time", f"{COMPLETE_UNTIL} is not a time")
-                if time != NO_TIME:
+                if time == NO_TIME:
+                    faults[at] = Fault("bad_time", f"{COMPLETE_UNTIL} is not a time")
+                else:
                     found[at] = time
-                    del faults[at]
     return found
 
 

@@ -46,11 +46,13 @@ class LenientReader:
     def __init__(self, fields: Fields, attributes: dict[str, str]) -> None:
         """`attributes` names the result's key for each field."""
         roles: dict[str | None, tuple[Callable[[Any], Any], Reason]] = {
+            **dict.fromkeys(fields.copied, (_scalar, "bad_feature")),
             fields.id: (_id, "bad_id"),
             fields.time: (_id, "bad_time"),
             fields.label: (_scalar, "bad_label"),
         }
-        roles |= {path: (_READ[kind], "bad_feature") for path, kind in fields.features.items()}
+        roles |= {path: (_READ[kind], "bad_feature") for path, kind in fields.kinds.items()}
+        roles[fields.weight] = to_number, "bad_weight"
         self._fields = [(path, name, *roles[path]) for path, name in attributes.items()]
 
     def read(self, value: bytes) -> tuple[dict[str, Any], Fault | None]:

@@ -162,10 +162,19 @@ class _Consumer:
     def __init__(self, settings: _Settings) -> None:
         self._consumer = Consumer(settings)
         self._starts: Offsets = {}
+        self._paused: set[Partition] = set()
 
     def assign(self, offsets: Offsets) -> None:
+        self.pause(())
         self._consumer.assign(_listed(offsets))
         self._starts = dict(offsets)
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        paused, self._paused = self._paused, set(partitions)
+        if new := self._paused - paused:
+            self._consumer.pause([TopicPartition(*partition) for partition in new])
+        if old := paused - self._paused:
+            self._consumer.resume([TopicPartition(*partition) for partition in old])
 
     def poll(self, seconds: float) -> protocols.Messages:
         messages = self._consumer.consume(protocols.POLL_RECORDS, 0)

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_nb.columns.batch import FOREVER, NEVER
 from stream_nb.columns.rows import Ints
 from stream_nb.labels.join.join_records import rank
 from stream_nb.labels.join.rules import BLOCK, END, GONE, WAITING, Entries, link
-from stream_nb.labels.watermark.watermark import FOREVER, NEVER
 
 _SORTED_AT_ONCE = 131_072
 _MAX_CHAIN = 4  # entries a bucket, on average

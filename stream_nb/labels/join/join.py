@@ -6,22 +6,25 @@ from collections.abc import Iterable
 import numpy as np
 
 from stream_nb.clock import Clock
-from stream_nb.columns.batch import Batch, Events, Fields
-from stream_nb.columns.packing import pack_rows, unpack_rows
-from stream_nb.columns.rows import MISSING, Ints, Rows, Schema, recode
-from stream_nb.config.labels_config import LabelsConfig
+from stream_nb.columns.batch import FOREVER, NEVER, Batch, Events
+from stream_nb.columns.codebook import Codebook
+from stream_nb.columns.filters import TREATED
+from stream_nb.columns.packing import pack_rows, stored_weights, unpack_rows
+from stream_nb.columns.rows import MAX_WEIGHT, MISSING, Floats, Ints, Rows, Schema, recode
+from stream_nb.config import Config
 from stream_nb.labels.due import LABEL_OUTCOMES, DueExamples
-from stream_nb.labels.join.join_records import gather, screen, without_id
-from stream_nb.labels.join.partition import JoinPartition, Step
+from stream_nb.labels.join.campaign import Campaign, Settled
+from stream_nb.labels.join.join_records import Implied, gather, screen, without_id
+from stream_nb.labels.join.partition import WORK, JoinPartition, Step
 from stream_nb.labels.join.row_store import RowStore
 from stream_nb.labels.join.rules import NO_ID, Rules
 from stream_nb.labels.join.waiting_format import RowSchema, malformed
-from stream_nb.labels.join.waiting_store import Codebook, WaitingStore
-from stream_nb.labels.watermark.watermark import FOREVER, NEVER, Watermark, newest_label
+from stream_nb.labels.join.waiting_store import WaitingStore
+from stream_nb.labels.watermark.watermark import Watermark, newest_label
 from stream_nb.model.scores import Predictions
 from stream_nb.state.partitioned import Partitioned
 
-WORK = 8_192  # about how many stored rows one call may read
+_UNKNOWN, _TREATED = "", " "  # stored like classes, none of which is blank
 
 
 class LabelJoin:
@@ -31,18 +34,35 @@ class LabelJoin:
     due until it has told their watermarks which labels are unread.
     """
 
-    def __init__(self, config: LabelsConfig, fields: Fields, changelog: bool, clock: Clock) -> None:
-        self._directory, self._changelog, self._clock = config.directory, changelog, clock
-        self._keyed, self._schema = fields.id is None, Schema(fields.features)
+    def __init__(self, config: Config, changelog: bool, clock: Clock) -> None:
+        labels, fields = config.labels, config.event_fields
+        assert labels
+        self._directory, self._changelog, self._clock = labels.directory, changelog, clock
+        self._keyed, self._schema = fields.id is None, config.feature_schema
+        self._activity, self._weighted = fields.activity, fields.weight is not None
         self._classes: Codebook[str] = Codebook()
         self._schemas: Codebook[RowSchema] = Codebook()
-        codes = map(self._classes.code, [config.default, ""]) if config.default else [MISSING] * 2
-        default, unknown = codes
-        spans = config.wait_ms, config.grace_ms, config.min_gap_ms
-        self._rules = Rules(*spans, default, unknown, void_until=NEVER)
+        code = self._classes.code
+        default, unknown = (
+            map(code, [labels.default, _UNKNOWN]) if labels.default else [MISSING] * 2
+        )
+        self._implied = list(map(code, labels.when))
+        self._campaign = Campaign(config) if labels.treated else None
+        self._treated_filter = list(fields.filters).index(TREATED) if labels.treated else MISSING
+        self._rules = Rules(
+            # A label from a filter is dated 1 ms early, so that it settles only earlier scores.
+            labels.wait_ms - (fields.label is None),
+            labels.grace_ms,
+            labels.min_gap_ms,
+            default,
+            unknown,
+            code(_TREATED) if labels.treated else MISSING,
+            deferred=bool(labels.default or labels.treated),
+            void_until=NEVER,
+        )
         self._steps: list[tuple[JoinPartition, Step]] = []  # from `due`, for `keep`
         self.partitions = Partitioned(self._new_partition)
-        RowStore(config.directory).close()  # an unusable folder fails now, not at the first event
+        RowStore(labels.directory).close()  # an unusable folder fails now, not at the first event
 
     @property
     def waiting(self) -> int:
@@ -50,7 +70,7 @@ class LabelJoin:
 
     @property
     def classes(self) -> list[str]:
-        return list(filter(None, self._classes.items))
+        return list(filter(str.strip, self._classes.items))
 
     @property
     def busy(self) -> bool:
@@ -64,20 +84,23 @@ class LabelJoin:
         tally = np.zeros(len(LABEL_OUTCOMES), np.int64)
         if parts := [part for part in self.partitions if part.start_draining()]:
             self._drain(parts, tally)
-            return self._examples(0, 0, tally)
+            return self._examples(0, np.ones(0), tally)
         count, events = self._take(batch, tally), batch.events
-        scored = np.count_nonzero(events.has_features & (events.positions < count))
-        return self._examples(count, int(scored), tally)
+        scored = events.has_features & (events.positions < count)
+        return self._examples(count, events.examples.weights_or_ones()[scored], tally)
 
     def keep(self, events: Events, predictions: Predictions) -> None:
         added = _joined(step.added for _, step in self._steps)
         waits = added[added != MISSING]
-        served = np.column_stack([predictions.probabilities[waits], predictions.predicted[waits]])
+        extra = [predictions.probabilities[waits], predictions.predicted[waits]]
+        if self._weighted:
+            extra.append(events.examples.weights_or_ones()[waits])
         packed = np.full(len(added), b"", object)
         packed[added != MISSING] = np.array(
-            pack_rows(events.examples.rows.take(waits), served), object
+            pack_rows(events.examples.rows.take(waits), np.column_stack(extra)), object
         )
-        schema = RowSchema(tuple(self._schema.kinds.items()), tuple(predictions.classes))
+        features = tuple(self._schema.kinds.items())
+        schema = RowSchema(features, tuple(predictions.classes), self._weighted)
         for part, step in self._steps:
             own, packed = packed[: len(step.added)], packed[len(step.added) :]
             if len(own):
@@ -112,7 +135,8 @@ class LabelJoin:
         """Return how many records were reached."""
         examples = batch.events.examples
         labels = recode(examples.labels, list(map(self._classes.code, examples.names)))
-        records = gather(batch, labels, self._keyed, self._rules.unknown, self._now())
+        implied = self._implied_by(batch.events)
+        records = gather(batch, labels, implied, self._keyed, self._rules.unknown, self._now())
         shares = [(self.partitions[n], share) for n, share in records.by_partition(batch)]
         work = np.zeros(len(batch), np.int64)
         for part, share in shares:
@@ -127,32 +151,66 @@ class LabelJoin:
             tally[NO_ID] += np.count_nonzero(without_id(batch) & (batch.events.positions <= stop))
         return min(stop + 1, len(batch))
 
-    def _examples(self, records: int, scored: int, tally: Ints) -> DueExamples:
-        """Those of all the steps, in order."""
+    def _implied_by(self, events: Events) -> list[Implied]:
+        implied = []
+        if events.implied is not None:
+            implied.append(Implied(recode(events.implied, self._implied), -1))
+        if self._campaign and events.matches is not None:
+            codes = np.where(events.matches[:, self._treated_filter], self._rules.treated, MISSING)
+            implied.append(Implied(codes, self._rules.wait))
+        return implied
+
+    def _examples(self, records: int, fresh: Floats, tally: Ints) -> DueExamples:
+        """Those of all the steps, in order. `fresh` has a weight for each event that is scored."""
         steps = [step for _, step in self._steps]
         after = _joined(step.after for step in steps)
         sources = _joined(step.rows for step in steps)
         stored = [row for step in steps for row in step.stored]
         schemas = np.array([schema for schema, _ in stored], np.int64)
-        earlier = [
+        unpacked = [
             self._unpack([row for its, row in stored if its == code], self._schemas.items[code])
             for code in np.unique(schemas).tolist()
         ]
         places = np.flatnonzero(sources == MISSING)[np.argsort(schemas, kind="stable")]
-        sources[places] = scored + np.arange(len(places))
-        order = np.lexsort((_joined(step.ranks for step in steps), after))
-        labels = _joined(step.labels for step in steps)[order].astype(np.int32)
+        sources[places] = len(fresh) + np.arange(len(places))
+        labels = _joined(step.labels for step in steps).astype(np.int32)
         outcomes = +Counter(dict(zip(LABEL_OUTCOMES, tally.tolist(), strict=True)))
+        earlier = [(rows, served) for rows, served, _ in unpacked]
         names = list(self._classes.items)
-        return DueExamples(records, after[order], sources[order], labels, names, earlier, outcomes)
+        due = DueExamples(records, after, sources, labels, names, earlier, outcomes=outcomes)
+        if self._weighted or self._campaign:
+            due.weights = np.concatenate([fresh, *(weights for *_, weights in unpacked)])[sources]
+        if self._campaign and earlier:
+            self._weigh(self._campaign, due, len(fresh))
+        return due.where(np.lexsort((_joined(step.ranks for step in steps), after)))
 
-    def _unpack(self, packed: list[bytes], stored: RowSchema) -> tuple[Rows, Predictions]:
-        rows, served = unpack_rows(packed, Schema(dict(stored.features)), self._schema)
+    def _weigh(self, campaign: Campaign, due: DueExamples, fresh: int) -> None:
+        """`due` is still in the order of the steps."""
+        assert due.weights is not None
+        served, start = Predictions.concat([served for _, served in due.earlier]), 0
+        for part, step in self._steps:
+            waited = np.flatnonzero(step.rows == MISSING)
+            own, start = waited + start, start + len(step.rows)
+            if len(own):
+                treated, scores = step.treated[waited] > 0, served.take(due.sources[own] - fresh)
+                columns = step.ids[waited], step.times[waited], treated, step.labels[waited]
+                part.store.campaign, weights = campaign.weigh(
+                    part.store.campaign, Settled(*columns, due.names, scores), due.campaign
+                )
+                due.weights[own] = np.minimum(due.weights[own] * weights, MAX_WEIGHT)
+                due.labels[own[treated]] = MISSING
+
+    def _unpack(self, packed: list[bytes], stored: RowSchema) -> tuple[Rows, Predictions, Floats]:
+        rows, extra = unpack_rows(packed, Schema(dict(stored.features)), self._schema)
         known = len(stored.classes)
-        if served.shape[1] != known + 1 or not np.isin(served[:, -1], range(MISSING, known)).all():
+        if extra.shape[1] != known + 1 + stored.weighted:
             raise malformed()
-        predicted = served[:, -1].astype(np.int32)
-        return rows, Predictions(list(stored.classes), served[:, :-1], predicted)
+        if not np.isin(extra[:, known], range(MISSING, known)).all():
+            raise malformed()
+        served = Predictions(
+            list(stored.classes), extra[:, :known], extra[:, known].astype(np.int32)
+        )
+        return rows, served, stored_weights(extra[:, -1]) if stored.weighted else np.ones(len(rows))
 
     def _new_partition(self) -> JoinPartition:
         unread = NEVER if self._changelog else FOREVER
@@ -160,7 +218,7 @@ class LabelJoin:
         store = WaitingStore(
             self._directory, watermark, self._classes, self._schemas, self._changelog
         )
-        return JoinPartition(store, self._rules)
+        return JoinPartition(store, self._rules, self._activity)
 
 
 def _joined(parts: Iterable[Ints]) -> Ints:

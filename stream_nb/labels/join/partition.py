@@ -6,13 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from stream_nb.columns.batch import FOREVER, NEVER
 from stream_nb.columns.rows import MISSING, Ints
 from stream_nb.labels.join import rules as kernel
 from stream_nb.labels.join.join_records import NO_RECORDS, JoinRecords, rank
 from stream_nb.labels.join.rules import END, GONE, WAITING, Changes, RuleResults, Rules
 from stream_nb.labels.join.waiting_format import CHUNK_ENTRIES
 from stream_nb.labels.join.waiting_store import WaitingStore
-from stream_nb.labels.watermark.watermark import FOREVER, NEVER, StreamTimes
+from stream_nb.labels.watermark.watermark import StreamTimes
+
+WORK = 8_192  # about how many stored rows one call may read
 
 
 class Step(NamedTuple):
@@ -23,6 +26,9 @@ class Step(NamedTuple):
     labels: Ints
     rows: Ints  # its place among the batch's scored events, or MISSING
     stored: list[tuple[int, bytes]]  # the schema and bytes of each that is MISSING there
+    ids: Ints  # hashed, where it waited
+    times: Ints  # likewise
+    treated: Ints
     start: int  # the first new slot
     added: Ints  # for each new slot, the scored event that waits there, or MISSING
 
@@ -30,8 +36,10 @@ class Step(NamedTuple):
 class JoinPartition:
     """Examples that fall due between records are drained first, in the order of their `rank`."""
 
-    def __init__(self, store: WaitingStore, rules: Rules) -> None:
+    def __init__(self, store: WaitingStore, rules: Rules, activity: bool) -> None:
+        """With `activity`, records say how far labels have come, in place of the labels' times."""
         self.store, self.watermark, self._rules = store, store.watermark, rules
+        self._activity = activity
         self.untidy = False  # chunks are left to forget
         self._next_due = np.arange(0)  # slots, while draining
         self._sorted_to = 0
@@ -77,6 +85,10 @@ class JoinPartition:
         due_times = self._preview[0][1:]
         for slots in index.waiting_until(due_times[-1]):
             work += np.bincount(np.searchsorted(due_times, index.times[slots]), minlength=len(work))
+        if self._rules.treated != MISSING:  # its weight needs its score, so that must come first
+            waits = (records.rows != MISSING) & (records.times > self._preview[0][:-1])
+            oldest = np.minimum.accumulate(np.where(waits, records.times, FOREVER))
+            work[oldest <= due_times] += WORK + 1
         return work
 
     def take(self, records: JoinRecords, stop: int, tally: Ints) -> Step:
@@ -128,8 +140,10 @@ class JoinPartition:
 
     def _look(self, records: JoinRecords) -> None:
         is_label = (records.labels != MISSING) & (records.labels != self._rules.unknown)
-        is_event = records.rows != MISSING
-        self._preview = self.watermark.preview(records.times, records.ids, is_label, is_event)
+        is_label &= (records.labels != self._rules.treated) & (not self._activity)
+        self._preview = self.watermark.preview(
+            records.times, records.ids, is_label, records.rows != MISSING, records.labels_until
+        )
 
     def _waiting_until(self, cutoff: int) -> bool:
         return next(self.store.index.waiting_until(cutoff), None) is not None
@@ -174,4 +188,5 @@ class JoinPartition:
         self.store.log_done(index.serials(slots))
         positions = np.append(records.positions, -1)[examples.after]
         ranks = np.where(positions < 0, index.ranks(examples.slots), 0)
-        return Step(positions, ranks, examples.labels, rows, stored, start, added)
+        waited = index.ids[examples.slots], index.times[examples.slots], examples.treated
+        return Step(positions, ranks, examples.labels, rows, stored, *waited, start, added)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_nb.columns.batch import FOREVER
 from stream_nb.columns.jit import entry, step
 from stream_nb.columns.rows import MISSING, Codes, Ints
 from stream_nb.labels.due import LABEL_OUTCOMES
 from stream_nb.labels.join.join_records import JoinRecords
-from stream_nb.labels.watermark.watermark import FOREVER
 
 Integer = int | np.int64  # Numba compiles a function again for each plain constant that it is given
 
@@ -28,8 +28,9 @@ DONE = 3  # no longer waiting, but it still counts for min_gap
 KEY = 4  # the record key of the entry before it, where that is not its id
 LABEL = 6  # plus twice its class's code
 
-MATCHED, UNMATCHED, LATE, REPEATED, EARLY, DEFAULTED, EXPIRED, ERASED, THINNED, TOO_OLD, NO_ID = (
-    range(len(LABEL_OUTCOMES))
+MATCHED, UNMATCHED, LATE, REPEATED = range(4)
+EARLY, DEFAULTED, EXPIRED, ERASED, THINNED, TOO_OLD, NO_ID, UNLEARNED = range(
+    4, len(LABEL_OUTCOMES)
 )
 
 
@@ -47,6 +48,8 @@ class Rules(NamedTuple):
     min_gap: int
     default: int  # a class's code, or MISSING
     unknown: int  # with a default: the code of a label that was rejected, dated when it came
+    treated: int  # the code of a campaign's event, dated a wait after it; or MISSING
+    deferred: bool  # an example is learned when it is due, not when its label comes
     void_until: int  # labels for predictions up to here may have gone to other partitions
 
 
@@ -57,6 +60,7 @@ class Changes(NamedTuple):
     slots: Ints  # END for such an event
     states: Ints  # what the entry's state was
     labels: Ints  # the class to learn, or MISSING
+    treated: Ints  # 1 if a campaign reached its id within a wait of it
 
 
 class RuleResults(NamedTuple):
@@ -86,7 +90,7 @@ def apply_rules(
         if at == len(out.placed):
             break
         who, when, label = records.ids[at], records.times[at], records.labels[at]
-        if label != MISSING and label == rules.unknown:
+        if label != MISSING and (label == rules.unknown or label == rules.treated):
             state = LABEL + 2 * label
         elif label != MISSING:
             state = _take_label(index, rules, records, at, due_times[at], out)
@@ -97,20 +101,24 @@ def apply_rules(
             _erase(index, who, at, out)
         if state != GONE:
             slot = out.placed[at] = _add(index, who, records.keys[at], when, state, out)
-            if state == WAITING and label != MISSING and rules.default == MISSING:
+            if state == WAITING and label != MISSING and not rules.deferred:
                 _finish(index, slot, label, at, out)
 
 
 @step
 def _fall_due(index: Entries, rules: Rules, slot: int, at: int, out: RuleResults) -> None:
-    label = _label_for(index, rules, index.ids[slot], index.times[slot])
-    if index.times[slot] <= rules.void_until:  # the matched ones alone would be a biased sample
+    who, when = index.ids[slot], index.times[slot]
+    label = _label_for(index, rules, who, when)
+    if when <= rules.void_until:  # the matched ones alone would be a biased sample
         label = MISSING
-    elif label == MISSING and not _was_rejected(index, rules, index.ids[slot], index.times[slot]):
+    elif label == MISSING and not _has_entry(index, who, rules.unknown, when, np.int64(FOREVER)):
         label = rules.default
         out.tally[DEFAULTED] += label != MISSING
     out.tally[EXPIRED] += label == MISSING
     _finish(index, slot, label, at, out)
+    if label != MISSING and _has_entry(index, who, rules.treated, when, when + 2 * rules.wait):
+        out.log[out.counts[LOGGED] - 1, 4] = 1
+        out.tally[UNLEARNED] += 1
 
 
 @step
@@ -137,7 +145,7 @@ def _take_event(
 def _take_label(
     index: Entries, rules: Rules, records: JoinRecords, at: int, due_until: int, out: RuleResults
 ) -> int:
-    """Return the state of the label's entry. With a default, `_fall_due` applies it later."""
+    """Return the state of the label's entry. If `deferred`, `_fall_due` applies it later."""
     who, when, label = records.ids[at], records.times[at], records.labels[at]
     previous, repeated = _previous_label(index, rules, who, when, label)
     outcome = LATE if when - rules.wait <= due_until else UNMATCHED
@@ -146,12 +154,12 @@ def _take_label(
         example = index.ids[slot] == who and WAITING <= index.states[slot] <= DONE
         if example and index.times[slot] <= when:
             if index.states[slot] == DONE and outcome == UNMATCHED:
-                outcome = REPEATED if rules.default == MISSING else LATE
-            if rules.default == MISSING and index.times[slot] <= previous:
+                outcome = LATE if rules.deferred else REPEATED
+            if not rules.deferred and index.times[slot] <= previous:
                 break  # that label has dealt with the rest
             if index.states[slot] == WAITING:
                 outcome = MATCHED
-                if rules.default != MISSING:
+                if rules.deferred:
                     break
                 _finish(index, slot, label, at, out)
         slot = index.links[slot]
@@ -186,6 +194,7 @@ def _label_for(index: Entries, rules: Rules, who: int, when: int) -> int:
     while slot != END and index.times[slot] >= when:
         state = index.states[slot]
         usable = state >= LABEL and state != LABEL + 2 * rules.unknown
+        usable &= state != LABEL + 2 * rules.treated
         if index.ids[slot] == who and usable and index.times[slot] <= when + rules.wait:
             label = (state - LABEL) // 2
             if rules.default != MISSING:
@@ -195,11 +204,12 @@ def _label_for(index: Entries, rules: Rules, who: int, when: int) -> int:
 
 
 @step
-def _was_rejected(index: Entries, rules: Rules, who: int, when: int) -> bool:
-    """Whether a label that could not be used has come for this id since that time."""
+def _has_entry(index: Entries, who: int, code: int, first: int, last: Integer) -> bool:
+    """Whether this id has a label with that code, dated from `first` to `last`."""
     slot = index.heads[(who + 1) & (len(index.heads) - 1)]
-    while slot != END and index.times[slot] >= when and rules.unknown != MISSING:
-        if index.ids[slot] == who and index.states[slot] == LABEL + 2 * rules.unknown:
+    while slot != END and index.times[slot] >= first and code != MISSING:
+        own = index.ids[slot] == who and index.states[slot] == LABEL + 2 * code
+        if own and index.times[slot] <= last:
             return True
         slot = index.links[slot]
     return False
@@ -245,6 +255,7 @@ def _log(slot: Integer, state: Integer, label: Integer, at: int, out: RuleResult
     row = out.counts[LOGGED]
     assert row < len(out.log)
     out.log[row, 0], out.log[row, 1], out.log[row, 2], out.log[row, 3] = at, slot, state, label
+    out.log[row, 4] = 0
     out.counts[LOGGED] += 1
 
 
@@ -275,7 +286,7 @@ def reach(index: Entries, rules: Rules, records: JoinRecords, counts: Ints) -> N
     """Count the entries that each record could settle at once, or erase."""
     for at in range(len(counts)):
         who, when, label = records.ids[at], records.times[at], records.labels[at]
-        if label != MISSING and rules.default == MISSING:
+        if label != MISSING and not rules.deferred:
             previous = _previous_label(index, rules, who, when, label)[0]
             slot = index.heads[who & (len(index.heads) - 1)]
             while slot != END and index.times[slot] > previous:

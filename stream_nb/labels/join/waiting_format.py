@@ -3,6 +3,7 @@
 | Key                  | Value                                                        |
 |----------------------|--------------------------------------------------------------|
 | `clocks`             | The times of its watermark                                   |
+| `campaign`           | The tallies from which a campaign's weights follow           |
 | `chunk/SERIAL/COUNT` | A run of entries. Written again only when one is erased      |
 | `done/BLOCK`         | A bit for each entry of the block: its example is finished   |
 
@@ -16,28 +17,30 @@ from collections.abc import Iterator, Sequence
 import msgspec
 import numpy as np
 
+from stream_nb.columns.batch import FOREVER, NEVER
 from stream_nb.columns.framing import Frame
 from stream_nb.columns.rows import Kind
 from stream_nb.errors import FormatError
 from stream_nb.labels.join.rules import BLOCK
-from stream_nb.labels.watermark.watermark import FOREVER, NEVER, StreamTimes
+from stream_nb.labels.watermark.watermark import StreamTimes
 
 MAX_VALUE_BYTES = 900_000
 CHUNK_ENTRIES = 32  # an erasure rewrites whole chunks, so they are small
-TIMES_KEY = b"clocks"
+TIMES_KEY, CAMPAIGN_KEY = b"clocks", b"campaign"
 
 _CHUNK_BYTES = 128_000  # plus one row
 _FRAME = Frame("record of waiting predictions", b"SNBW", 1)
 _PLAIN, _DEFLATED = b"\0", b"\1"
-_KEY = re.compile(rb"clocks|chunk/(\d{1,18})/(\d{1,4})|done/(\d{1,14})")
+_KEY = re.compile(rb"clocks|campaign|chunk/(\d{1,18})/(\d{1,4})|done/(\d{1,14})")
 _encode = msgspec.msgpack.Encoder().encode
 
 
-class RowSchema(msgspec.Struct, frozen=True):
+class RowSchema(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a packed row holds: these features, each class's probability, and the predicted one."""
 
     features: tuple[tuple[str, Kind], ...]
     classes: tuple[str, ...]
+    weighted: bool = False  # its weight comes last
 
 
 class ChunkValue(msgspec.Struct, tag="chunk"):
@@ -58,7 +61,12 @@ class TimesValue(msgspec.Struct, tag="clocks"):
     times: StreamTimes = msgspec.field(name="clocks")
 
 
-StoredValue = ChunkValue | DoneValue | TimesValue
+class CampaignValue(msgspec.Struct, tag="campaign", frozen=True):
+    tallies: bytes = b""  # doubles; none until a customer has been treated
+    halves_at: int = NEVER  # event time
+
+
+StoredValue = ChunkValue | DoneValue | TimesValue | CampaignValue
 _decode = msgspec.msgpack.Decoder(StoredValue).decode
 
 
@@ -71,7 +79,7 @@ def done_key(block: int) -> bytes:
 
 
 def parse_key(key: bytes | None) -> list[int]:
-    """The numbers in a key: none for the times, one for done bits, two for a chunk."""
+    """The numbers in a key: one for done bits, two for a chunk, and none for the others."""
     match = _KEY.fullmatch(key or b"")
     if not match:
         raise FormatError(f"this is not a stream-nb {_FRAME.noun}: its key is unknown")

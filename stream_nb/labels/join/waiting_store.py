@@ -1,37 +1,26 @@
 """Keeps one partition's index, row store and changelog in step."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import numpy as np
 
+from stream_nb.columns.codebook import Codebook
 from stream_nb.columns.rows import Ints
 from stream_nb.labels.join import waiting_format
 from stream_nb.labels.join.index import JoinIndex
 from stream_nb.labels.join.row_store import Chunk, RowStore
 from stream_nb.labels.join.rules import BLOCK, DONE, GONE, LABEL
-from stream_nb.labels.join.waiting_format import ChunkValue, DoneValue, RowSchema, TimesValue
+from stream_nb.labels.join.waiting_format import (
+    CampaignValue,
+    ChunkValue,
+    DoneValue,
+    RowSchema,
+    TimesValue,
+)
 from stream_nb.labels.watermark.watermark import StreamTimes, Watermark
 
 _FORGOTTEN_AT_ONCE = 1_024  # chunks
-
-
-T = TypeVar("T", bound=Hashable)
-
-
-class Codebook(Generic[T]):
-    """Numbers things for this process. The numbers never reach the changelog."""
-
-    def __init__(self) -> None:
-        self.items: list[T] = []
-        self._codes: dict[T, int] = {}
-
-    def code(self, item: T) -> int:
-        code = self._codes.setdefault(item, len(self.items))
-        if code == len(self.items):
-            self.items.append(item)
-        return code
 
 
 class WaitingStore:
@@ -50,6 +39,7 @@ class WaitingStore:
         self._changes: dict[bytes, bytes | None] = {}
         self._logged = self.watermark.times
         self._committed = (self.watermark.times, self._logged)
+        self.campaign = self._committed_campaign = CampaignValue()
 
     def add(self, start: int, packed: list[bytes], schema: int) -> None:
         """Store the entries from slot `start` to the index's end, with a row for each."""
@@ -120,6 +110,8 @@ class WaitingStore:
                 TimesValue(self.watermark.times)
             )
             self._logged = self.watermark.times
+        if self._log and self.campaign != self._committed_campaign:
+            changes[waiting_format.CAMPAIGN_KEY] = waiting_format.seal(self.campaign)
         return changes
 
     def restore(self, keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> None:
@@ -142,6 +134,8 @@ class WaitingStore:
                     self.index.overwrite(block * BLOCK, done, 1)
                 case [block], None:
                     self.index.overwrite(block * BLOCK, np.zeros(BLOCK, np.int16), 1)
+                case [], CampaignValue() | None as campaign if key == waiting_format.CAMPAIGN_KEY:
+                    self.campaign = campaign or CampaignValue()
                 case [], None:
                     self.watermark.times = self._logged = StreamTimes()
                 case [], TimesValue(times):
@@ -173,12 +167,14 @@ class WaitingStore:
     def commit(self, may_move: bool) -> None:
         self.row_store.commit()
         self.index.commit(may_move)
+        self._committed_campaign = self.campaign
         self._committed = (self.watermark.times, self._logged)
 
     def rollback(self) -> None:
         self.row_store.rollback()
         self.index.rollback()
         self.watermark.times, self._logged = self._committed
+        self.campaign = self._committed_campaign
         self._changes.clear()
 
 

@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.clock import Clock
-from stream_nb.columns.batch import Batch, EventId
-from stream_nb.columns.rows import MISSING, Ints, Mask
+from stream_nb.columns.batch import FOREVER, NEVER, Batch, EventId, picked
+from stream_nb.columns.rows import Ints, Mask
+from stream_nb.columns.times import is_disordered
 from stream_nb.labels.watermark.reports import LabelReport
-from stream_nb.labels.watermark.watermark import FOREVER, NEVER, corroborated, newest_among
+from stream_nb.labels.watermark.watermark import corroborated, newest_among
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,10 @@ MAX_QUIET_SECONDS = 900.0
 class Delivery:
     """Dates are event times in milliseconds. `disordered_at` and `overdue_at` are on the wall."""
 
-    def __init__(self, wait: int, grace: int, oldest_event: int, clock: Clock) -> None:
+    def __init__(
+        self, wait: int, grace: int, oldest_event: int, clock: Clock, silence: bool = False
+    ) -> None:
+        self._silence = silence
         self._wait, self._grace, self._clock = wait, grace, clock
         self._quiet = min(grace / 1000, MAX_QUIET_SECONDS)
         self._oldest_event, self._began = oldest_event, clock.time()
@@ -52,16 +56,17 @@ class Delivery:
     def observe(self, batch: Batch) -> None:
         events, now = batch.events, self._clock.time()
         self._oldest_event = int(events.times[events.has_features].min(initial=self._oldest_event))
-        labels = events.where(events.examples.labels != MISSING)
-        dates, places = np.minimum(labels.times, int(now * 1000)), labels.positions.tolist()
+        labels = events.labelled()
+        dates, places = np.minimum(events.times[labels], int(now * 1000)), events.positions[labels]
         # Some are too old to settle anything, and some were delivered long before we began.
         matter = dates > self._complete - self._wait - self._grace
-        if batch.timestamps:
-            stamps = np.array([batch.timestamps[at] for at in places], np.int64)
+        if self._silence:  # every event is a label, and there are always a few late ones
+            matter &= is_disordered(dates, self.newest, self._grace)
+        if batch.timestamps and matter.any():
+            stamps = np.array(picked(batch.timestamps, places), np.int64)
             sent_long_ago = (stamps > 0) & (stamps < (self._began - self._quiet) * 1000)
             matter &= ~sent_long_ago | (stamps <= dates + self._grace)  # that is no time of sending
-        numbers = np.array([batch.partitions[at] if batch.partitions else 0 for at in places])
-        ids = np.array(labels.ids, object)
+        numbers, ids = batch.partition_numbers()[places], np.array(events.ids, object)[labels]
         for number in set(numbers.tolist()):
             own = numbers == number
             if (self._behind(number, dates[own], ids[own]) & matter[own]).any():
@@ -74,15 +79,22 @@ class Delivery:
         """A backlog has been observed, and will be again. It may skip dates, as history does,
         unless labels were already missing for the events that came before it.
         """
-        if known_until <= self.gapless_until + self._grace:
+        if self.has_kept_up(known_until):
             self.gapless_until = max(self.gapless_until, self.newest)
         self._last.clear()
+
+    def has_kept_up(self, known_until: int) -> bool:
+        return known_until <= self.gapless_until + self._grace
+
+    def is_orderly(self, at: float) -> bool:
+        """Whether no label had come out of order for long enough, at that time on the wall."""
+        return at - self.disordered_at >= self._quiet
 
     def complete_until(self, newest: int, stated: int, began: float) -> int:
         """Given `newest` and `stated` as of `began`, and that all sent before then is observed."""
         self._fill(np.arange(0))
         complete = max(self._complete, stated)
-        if began - self.disordered_at >= self._quiet:
+        if self.is_orderly(began):
             complete = max(complete, min(newest, self.gapless_until))
         if self._pending and began - max(self._pending[1], self.overdue_at) >= self._quiet:
             complete = max(complete, self._pending[0])

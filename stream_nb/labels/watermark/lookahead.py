@@ -9,10 +9,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from stream_nb.columns.batch import Batch
-from stream_nb.columns.rows import MISSING, Ints
+from stream_nb.columns.batch import FOREVER, Batch
+from stream_nb.columns.rows import Ints
 from stream_nb.kafka.protocols import Messages, Offsets, Partition
-from stream_nb.labels.watermark.watermark import FOREVER
 
 _OTHERS = 64  # one in so many unlabelled records is read too, to check its key
 
@@ -51,7 +50,7 @@ class Lookahead:
         """
         found: dict[Partition, list[Ints]] = defaultdict(list)
         for messages, batch in backlog:
-            labels = batch.events.where(batch.events.examples.labels != MISSING)
+            labels = batch.events.where(batch.events.labelled())
             dated = dict(zip(labels.positions.tolist(), labels.times.tolist(), strict=True))
             dated |= {at: time + (grace or 0) for at, time in batch.statements.items()}
             pairs, positions = defaultdict(list), sorted(dated)

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from stream_nb.labels.watermark.watermark import NEVER
+from stream_nb.columns.batch import NEVER
 
 Facts = frozenset[str]  # of how records are keyed; see `partitioning`
 
@@ -15,6 +15,7 @@ class LabelReport(msgspec.Struct, frozen=True, omit_defaults=True):
     label_keying: Facts | None = None
     last_label: int = NEVER
     stated: int = NEVER
+    in_history: bool = False  # it is amid a merged backlog, which it trusts
     # As in `Delivery`:
     gapless_until: int = NEVER
     disordered_at: float = 0.0

@@ -6,20 +6,15 @@ from collections.abc import Collection, Iterable, Iterator
 from msgspec.structs import replace
 
 from stream_nb.clock import Clock
-from stream_nb.columns.batch import Batch
+from stream_nb.columns.batch import FOREVER, NEVER, Batch
+from stream_nb.kafka.consuming import reached
+from stream_nb.kafka.lag import LagCheck
 from stream_nb.kafka.protocols import Messages, Offsets
 from stream_nb.labels.watermark.delivery import Delivery
-from stream_nb.labels.watermark.lag import LagCheck
 from stream_nb.labels.watermark.lookahead import Lookahead
 from stream_nb.labels.watermark.partitioning import KeyCheck, mismatch
 from stream_nb.labels.watermark.reports import LabelReport, Reports
-from stream_nb.labels.watermark.watermark import (
-    NEVER,
-    Watermark,
-    newest_among,
-    newest_event,
-    newest_label,
-)
+from stream_nb.labels.watermark.watermark import Watermark, newest_among, newest_event, newest_label
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +44,8 @@ class WatermarkTracker:
         self._round = NEVER, NEVER, 0.0  # those two, and the time, when the last round began
         self._read_until = self._backlog_until = NEVER
         self._lookahead: Lookahead | None = None
+        self._merged: tuple[Offsets, float] | None = None  # where that backlog ends, as of when
+        self._in_history = any(r.in_history for n, r in reports.items() if n in watermarks)
         self.misaligned = False
         for watermark in watermarks.values():
             watermark.times = replace(watermark.times, width=watermark.times.width or width)
@@ -79,17 +76,28 @@ class WatermarkTracker:
         self._delivery.trust_backlog(max(newest_event(self._watermarks.values()), self._newest))
         self._backlog_until = self._delivery.complete_until(newest, stated, began)
 
+    def follow_merged(self, ends: Offsets) -> None:
+        """A backlog that is merged by event time leaves no label behind, so needs no look ahead."""
+        known_until = max(newest_event(self._watermarks.values()), self._newest)
+        if self._in_history or self._delivery.has_kept_up(known_until):
+            self._merged = ends, self._clock.time()
+
     def observe(self, batch: Batch) -> None:
         self._event_keys.observe(batch, batch.events.has_features)
         self._label_keys.observe(batch, ~batch.events.has_features)
         self._delivery.observe(batch)
 
-    def before_batch(self, before: Offsets, after: Offsets, reports: Reports) -> None:
+    def before_batch(
+        self, before: Offsets, after: Offsets, reports: Reports, scores_due: bool = False
+    ) -> None:
         """Say how far each watermark may run in the batch between these positions."""
-        caught_up = self._aligned(self._hear(reports)) and self._check_lag(before)
+        aligned = self._aligned(self._hear(reports))
+        if self._merged:
+            self._follow(*self._merged, before, scores_due)
+        caught_up = aligned and not scores_due and self._check_lag(before)
         limits = self._lookahead.limits(before, after) if self._lookahead else {}
         for number, watermark in self._watermarks.items():
-            in_backlog = min(self._backlog_until, limits.get(number, NEVER))
+            in_backlog = min(self._backlog_until, limits.get(number, FOREVER))
             watermark.unread = max(self._read_until, in_backlog)
             if caught_up or self._newest != self._applied:
                 watermark.advance(self._newest, idle=caught_up)
@@ -105,12 +113,22 @@ class WatermarkTracker:
                 self._label_keys.facts(number),
                 watermark.times.last_label,
                 watermark.times.stated,
+                self._merged is not None,
                 delivery.gapless_until,
                 delivery.disordered_at,
                 delivery.overdue_at,
             )
             for number, watermark in self._watermarks.items()
         }
+
+    def _follow(self, ends: Offsets, began: float, positions: Offsets, scores_due: bool) -> None:
+        """History may skip dates. It is trusted unless it is a catch-up that is still coming."""
+        delivery = self._delivery
+        delivery.gapless_until = max(delivery.gapless_until, self._newest)
+        self._backlog_until = FOREVER if delivery.is_orderly(began) else self._stated
+        if reached(positions, ends) and not scores_due:
+            self._merged = None
+            self._backlog_until = delivery.complete_until(self._newest, self._stated, began)
 
     def _hear(self, reports: Reports) -> Collection[LabelReport]:
         known = (reports | self.own_reports()).values()
@@ -155,4 +173,5 @@ class WatermarkTracker:
         if problem:
             self._lag_check.cancel()
             self._read_until = self._backlog_until = NEVER
+            self._merged = None
         return not problem

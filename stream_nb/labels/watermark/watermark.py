@@ -8,9 +8,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from stream_nb.columns.batch import FOREVER, NEVER
 from stream_nb.columns.rows import Ints, Mask
-
-NEVER, FOREVER = -(2**62), 2**62  # with room to add and subtract durations
 
 
 class StreamTimes(Struct, frozen=True):
@@ -60,17 +59,17 @@ class Watermark:
             self.times = replace(self.times, due_until=due_until)
 
     def preview(
-        self, times: Ints, ids: Ints, is_label: Mask, is_event: Mask
+        self, times: Ints, ids: Ints, is_label: Mask, is_event: Mask, labels_until: Ints
     ) -> tuple[Ints, StreamTimes]:
         """For some records: `due_until` before each and after the last, and the times at the end.
 
         Only an event moves it. So an export of labels is read whole before it counts, in whatever
-        order it comes.
+        order it comes. `labels_until` is for records that know how far labels have come.
         """
         now = self.times
         dated = np.append(now.last_label, np.minimum(times[is_label], self._now()))
         whose = np.append(now.last_label_id, ids[is_label] & 0xFFFF)
-        newest = np.append(now.newest_label, np.full(len(times), NEVER))
+        newest = np.append(now.newest_label, np.minimum(labels_until, self._now()))
         newest[1:][is_label] = corroborated(dated, whose)
         np.maximum.accumulate(newest, out=newest)
         due = np.full(len(newest), now.due_until)

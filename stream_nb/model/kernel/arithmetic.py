@@ -7,12 +7,6 @@ import numpy as np
 from stream_nb.columns.jit import reduction, step
 
 
-@step
-def wide(x: Any) -> int:
-    """As a 64-bit integer. Numba compiles a step anew for each other type, and each constant."""
-    return np.int64(x)  # type: ignore[return-value]
-
-
 @reduction
 def dot(a: Any, b: Any) -> float:
     total = np.float32(0)

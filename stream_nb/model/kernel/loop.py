@@ -1,8 +1,7 @@
 """The loop: read a row, score it, learn it."""
 
-from stream_nb.columns.jit import entry
+from stream_nb.columns.jit import entry, wide
 from stream_nb.model.kernel import evidence, learning, predicting, reading, textbook, training
-from stream_nb.model.kernel.arithmetic import wide
 from stream_nb.model.kernel.state import LONG, SHORT, Inputs, Outputs, State
 
 MAX_UNIT = 1e30

@@ -37,7 +37,7 @@ def import_model(config: Config, client: Client, data: bytes) -> Model:
             model_log.scan()
     if running := model_log.target:
         snapshot.check_classes(model.classes, running.classes, "the running model")
-    entry = ImportEntry(memoryview(data), Target(config.events.label, list(model.classes)))
+    entry = ImportEntry(memoryview(data), Target(config.target, list(model.classes)))
     with closing(client.producer(f"{config.name}-{uuid4()}")) as producer:
         producer.begin()
         append(producer, config.model_topic, entry, uuid4().hex, 1)

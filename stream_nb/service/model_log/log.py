@@ -10,8 +10,9 @@ from operator import attrgetter
 from uuid import uuid4
 
 from stream_nb.clock import Clock
+from stream_nb.columns.batch import NEVER
 from stream_nb.columns.packing import pack_columns, unpack_columns
-from stream_nb.columns.rows import Examples, Rows, Schema, concat_coded
+from stream_nb.columns.rows import Examples, Schema
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.consuming import Heartbeat, read_to
 from stream_nb.kafka.protocols import Admin, Consumer, Messages, Partition, Producer
@@ -72,6 +73,7 @@ class ModelLog:
         self.reports: Reports = {}
         self.positions: dict[Partition, Position] = {}
         self.target: Target | None = None
+        self.topic_times: dict[str, int] = {}
         self._abstain_until = 0.0
         self._admin, self._consumer = admin, consumer
         self._heartbeat, self._clock = heartbeat, clock
@@ -102,11 +104,12 @@ class ModelLog:
         first = self._admin.first_offsets([self.partition])[self.partition]
         self._start_at(first)
         best, self._covered = entries.SnapshotEntry(0, 0, {}, memoryview(b"")), ("", 0)
-        self.positions, self.target, in_snapshots = {}, None, []
+        self.positions, self.target, self.topic_times, in_snapshots = {}, None, {}, []
         newness = attrgetter("epoch", "offset")
         for entry, writer, sequence, end, _ in self._entries(self._to_end()):
             if isinstance(entry, entries.ImportEntry):
                 self.target, entry = entry.target, entries.SnapshotEntry(end, end, {}, entry.model)
+                self.topic_times = {}
             if isinstance(entry, entries.ReportsEntry):
                 self._note(entry.progress)
             elif isinstance(entry, entries.SnapshotEntry):
@@ -114,6 +117,7 @@ class ModelLog:
                 if newness(entry) >= newness(best):
                     best, self._covered = entry, (writer, sequence)
                     self.target = entry.progress.target or self.target
+                    self._note(Progress(topic_times=entry.progress.topic_times))
             del entry
         # An entry that is still in the log is never older than what a snapshot took from it.
         older = {at.partition: at for _, positions in sorted(in_snapshots) for at in positions}
@@ -133,8 +137,7 @@ class ModelLog:
 
     def write_examples(self, producer: Producer, model: Model, parts: list[Examples]) -> None:
         """Log examples that `model` has already learned."""
-        labels, names = concat_coded([(part.labels, part.names) for part in parts])
-        packed = pack_columns(Examples(Rows.concat([part.rows for part in parts]), labels, names))
+        packed = pack_columns(Examples.concat(parts))
         self._write(producer, entries.LearnedEntry(model.settings.mode, model.schema.kinds, packed))
         self._since_snapshot += len(packed)
 
@@ -145,7 +148,8 @@ class ModelLog:
 
     def write_progress(self, producer: Producer, progress: Progress) -> None:
         moved = [at for at in progress.positions if at != self.positions.get(at.partition)]
-        news = Progress(None if progress.target == self.target else progress.target, moved)
+        target = None if progress.target == self.target else progress.target
+        news = Progress(target, moved, self._later(progress.topic_times))
         if news != Progress():
             self._write(producer, entries.ReportsEntry({}, news))
             self._note(news)
@@ -160,7 +164,7 @@ class ModelLog:
         if not versions or now - versions[-1][0] >= _DAY_SECONDS:
             versions.append((now, model.version))
         stored = memoryview(snapshot.dumps(model, rows_from=expired[0][1] if expired else 0))
-        progress = Progress(self.target, list(self.positions.values()))
+        progress = Progress(self.target, list(self.positions.values()), self.topic_times)
         entry = entries.SnapshotEntry(
             self.epoch, self.offset, self.reports, stored, progress, versions
         )
@@ -236,9 +240,13 @@ class ModelLog:
     def _note(self, progress: Progress) -> None:
         """Of two configs that claim one name at once, the first in the log keeps it."""
         self.positions |= {at.partition: at for at in progress.positions}
+        self.topic_times |= self._later(progress.topic_times)
         label = self.target and self.target.label
         if progress.target and (not label or label == progress.target.label):
             self.target = progress.target
+
+    def _later(self, times: dict[str, int]) -> dict[str, int]:
+        return {topic: t for topic, t in times.items() if t > self.topic_times.get(topic, NEVER)}
 
     def _saw(self, entry: entries.SnapshotEntry) -> None:
         if entry.epoch == self.epoch and entry.offset >= self._snapshot_offset:

@@ -34,8 +34,9 @@ class Position(NamedTuple):
         return Partition(self.topic, self.number)
 
 
-class Progress(Struct):
+class Progress(Struct, omit_defaults=True):
     """In an entry, only what has changed. In a snapshot, all of it."""
 
     target: Target | None = None
     positions: list[Position] = field(default_factory=list)
+    topic_times: dict[str, int] = field(default_factory=dict)  # see `ScheduleTracker.own_times`

@@ -62,7 +62,7 @@ class ModelStore(StateStore):
         classes = list(self._engine.model.classes)
         if self.log.target and set(classes) == set(self.log.target.classes):
             classes = self.log.target.classes  # replicas differ in order
-        target = Target(self._config.events.label, classes)
+        target = Target(self._config.target, classes)
         self.log.write_progress(
             connection.producer, Progress(target, positions_of(ends, self._inputs))
         )
@@ -109,7 +109,7 @@ class ModelStore(StateStore):
         """The log has moved on. It must still be ours, and the bookmark moves with it."""
         assert self._info
         if self.log.target:
-            self.log.target.check_label(self._config.events.label, self._name)
+            self.log.target.check_label(self._config.target, self._name)
         if model.version:
             self.bookmark = f"{self._info.id}:{self.log.epoch}:{self.log.offset}"
 

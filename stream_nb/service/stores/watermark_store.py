@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from stream_nb.columns.batch import Batch
+from stream_nb.columns.batch import FOREVER, Batch
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome
+from stream_nb.kafka.lag import LagCheck
 from stream_nb.kafka.protocols import KafkaFailure, Messages, Offsets
 from stream_nb.labels.watermark.delivery import Delivery
-from stream_nb.labels.watermark.lag import LagCheck
 from stream_nb.labels.watermark.lookahead import worth_reading
 from stream_nb.labels.watermark.tracker import WatermarkTracker
-from stream_nb.labels.watermark.watermark import FOREVER
 from stream_nb.monitoring.status import Status
 from stream_nb.service.inputs import MessageDeserializer, input_width
 from stream_nb.service.stores.model_store import ModelStore
@@ -28,7 +27,7 @@ class WatermarkStore(StateStore):
     def __init__(self, config: Config, engine: Engine, model: ModelStore) -> None:
         assert config.labels and engine.join
         self._config, self._labels, self._model = config, config.labels, model
-        self._screen, self._join = engine.screen, engine.join
+        self._screen, self._join, self._customers = engine.screen, engine.join, engine.customers
         self._deserializer = MessageDeserializer(config)
 
     def restore(self, connection: Connection, starts: Offsets) -> None:
@@ -47,18 +46,21 @@ class WatermarkStore(StateStore):
             self._model.log.reports,
             width,
             labels.grace_ms,
-            Delivery(labels.wait_ms, labels.grace_ms, oldest, clock),
+            Delivery(labels.wait_ms, labels.grace_ms, oldest, clock, {} in labels.when.values()),
             LagCheck(end_offsets, clock),
             clock,
         )
-        if labels.default:
+        if self._customers:
+            self._tracker.follow_merged(admin.end_offsets(starts, stable=True))
+        elif labels.default:
             self._tracker.look_ahead(self._backlog(connection, starts))
 
     def prepare(self, before: Offsets, after: Offsets, polled: Batch | None) -> None:
         assert self._tracker
         if polled:
             self._tracker.observe(self._screen(polled))
-        self._tracker.before_batch(before, after, self._model.log.reports)
+        scores_due = bool(self._customers and self._customers.busy)
+        self._tracker.before_batch(before, after, self._model.log.reports, scores_due)
 
     def flush(self, connection: Connection, outcomes: list[Outcome], ends: Offsets) -> None:
         assert self._tracker

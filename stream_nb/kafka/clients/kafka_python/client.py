@@ -181,14 +181,26 @@ class _Consumer:
         self._next: Offsets = {}  # after the last message that was handed out
         self._unopened: deque[Any] = deque()
         self._rest: list[internals.Message] = []  # of the batch that was opened last
+        self._paused: dict[Partition, list[Any]] = {}  # each one's unopened batches
         self._uncollected = 0  # bytes read since the last garbage collection
 
     def assign(self, offsets: Offsets) -> None:
+        self.pause(())
         self._next, self._unopened, self._rest = dict(offsets), deque(), []
         self._silences.clear()
         self._consumer.assign([TopicPartition(*partition) for partition in offsets])
         for partition, offset in offsets.items():
             self._consumer.seek(TopicPartition(*partition), offset)
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        for partition in self._paused.keys() - set(partitions):
+            self._unopened.extend(self._paused.pop(partition))
+            self._consumer.resume(TopicPartition(*partition))
+        for partition in set(partitions) - self._paused.keys():
+            batches = self._unopened
+            self._paused[partition] = [b for b in batches if (b.topic, b.partition) == partition]
+            self._unopened = deque(b for b in batches if (b.topic, b.partition) != partition)
+            self._consumer.pause(TopicPartition(*partition))
 
     def poll(self, seconds: float) -> protocols.Messages:
         messages: list[internals.Message] = []
@@ -224,7 +236,7 @@ class _Consumer:
     def _check_answers(self) -> None:
         """It retries a partition for ever, and says nothing. Our own pauses do not count."""
         last, self._polled = self._polled, time.monotonic()
-        for partition in self._next:
+        for partition in self._next.keys() - self._paused.keys():
             silence = self._silences.get(partition, 0) + min(1, self._polled - last)
             self._silences[partition] = silence
             if silence > _STALL_SECONDS:
@@ -234,7 +246,8 @@ class _Consumer:
         """The consumer's own are further on while we hold messages, but they skip markers."""
         if self._rest or self._unopened:
             return dict(self._next)
-        return internals.positions(self._consumer)
+        held = {partition: self._next[partition] for partition in self._paused}
+        return internals.positions(self._consumer) | held
 
     def close(self) -> None:
         self._consumer.close()

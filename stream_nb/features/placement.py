@@ -1,0 +1,77 @@
+"""All of a customer's records must be in one partition, or each would hold a part of them.
+
+The part with the old events would look silent. So with several partitions, a record that may be in
+the wrong one is rejected.
+"""
+
+import zlib
+from collections.abc import Callable
+from itertools import compress, repeat
+from typing import cast
+
+import numpy as np
+from confluent_kafka import murmur2
+
+from stream_nb.columns.batch import Batch, key_id, picked
+from stream_nb.columns.ids import are_the_ids, hash_ids
+from stream_nb.features.customer_store import CustomerStore
+from stream_nb.features.names import identities
+from stream_nb.state.partitioned import Partitioned
+
+_SAMPLE = 64  # customers; fewer may fit a partitioner by chance
+
+Partitioner = Callable[[bytes, int], int]
+
+_PARTITIONERS: dict[str, Partitioner] = {
+    "Java's partitioner": murmur2,
+    "librdkafka's default partitioner": lambda key, width: zlib.crc32(key) % width,
+}
+
+
+class Placement:
+    def __init__(self, keyed: bool, stores: Partitioned[CustomerStore]) -> None:
+        """`keyed` says that the key is the id."""
+        self._keyed, self._stores = keyed, stores
+        self.width = 1  # the input's partition count
+        self._usual: dict[int, str | None] = {}  # each partition's partitioner, if we know it
+
+    def screen(self, batch: Batch) -> Batch:
+        if self._keyed or self.width > 1:
+            detail = "the record has no key; key it by its id"
+            batch = batch.reject(batch.keyless(), "bad_id", detail)
+        if self.width == 1 or not batch.events:
+            return batch
+        keys, ids = _keys(batch), batch.events.ids
+        if not self._keyed and not are_the_ids(keys, ids):
+            detail = "the record's key is not its id; key it by its id, or unset events.id"
+            batch = batch.reject(hash_ids(map(key_id, keys)) != hash_ids(ids), "bad_id", detail)
+            keys = _keys(batch)
+        numbers, wrong = (
+            batch.partition_numbers()[batch.events.positions],
+            np.zeros(len(keys), bool),
+        )
+        seen = set(numbers.tolist())
+        for number in seen - self._usual.keys():
+            self._learn(number, list(compress(keys, numbers == number)))
+        for name in filter(None, set(map(self._usual.get, seen))):
+            placed = np.fromiter(map(_PARTITIONERS[name], keys, repeat(self.width)), int, len(keys))
+            checked = np.isin(numbers, [n for n in seen if self._usual.get(n) == name])
+            wrong |= checked & (placed != numbers)
+        detail = "the record is in another partition than its key's; use one partitioner everywhere"
+        return batch.reject(wrong, "bad_id", detail)
+
+    def _learn(self, number: int, new: list[bytes]) -> None:
+        """From the partition's first customers. If many fit neither, the partitioner is custom."""
+        stored = identities(self._stores[number].some_names(_SAMPLE))[1]
+        keys = list(dict.fromkeys([*stored, *new]))[:_SAMPLE]
+        if len(keys) == _SAMPLE:
+            fits = np.array(
+                [[p(key, self.width) == number for key in keys] for p in _PARTITIONERS.values()]
+            )
+            best = list(_PARTITIONERS)[fits.sum(1).argmax()]
+            self._usual[number] = best if fits.any(0).mean() > 0.95 else None
+
+
+def _keys(batch: Batch) -> list[bytes]:
+    keys = cast(list[bytes], batch.keys)
+    return keys if len(keys) == len(batch.events) else picked(keys, batch.events.positions)
