@@ -99,7 +99,9 @@ class WatermarkTracker:
         for number, watermark in self._watermarks.items():
             in_backlog = min(self._backlog_until, limits.get(number, FOREVER))
             watermark.unread = max(self._read_until, in_backlog)
-            if caught_up or self._newest != self._applied:
+            # Its own labels count from its next event on, wherever a batch ends, as in `replay`.
+            elsewhere = self._newest > max(self._applied, watermark.times.newest_label)
+            if caught_up or elsewhere:
                 watermark.advance(self._newest, idle=caught_up)
         self._applied = self._newest
 
