@@ -1,4 +1,4 @@
-# The churn example on made-up customers: docker compose -f deploy/compose.yaml up --build
+# The churn example on made-up activity: docker compose -f deploy/compose.yaml up --build
 # Grafana is then at http://127.0.0.1:3000, and the status page at http://127.0.0.1:9108.
 name: stream-nb
 
@@ -8,7 +8,6 @@ x-stream-nb: &stream-nb
     dockerfile: deploy/Dockerfile
   environment:
     STREAM_NB_KAFKA__BOOTSTRAP_SERVERS: kafka:19092
-    STREAM_NB_LABELS__WAIT: 30s  # a day in a second
     STREAM_NB_HTTP__STATUS_PAGE: "true"
   volumes:
     - ../config/churn.yaml:/etc/stream-nb/config.yaml:ro
@@ -42,9 +41,9 @@ services:
       timeout: 20s
       retries: 12
 
-  generator:  # also creates the input topics
+  generator:  # also creates the input topic
     <<: *stream-nb
-    command: [generate, -c, /etc/stream-nb/config.yaml, --rate, "200", --shift-after, "300"]
+    command: [generate, -c, /etc/stream-nb/config.yaml, --shift-after, "300"]
     depends_on:
       kafka: {condition: service_healthy}
 

@@ -32,19 +32,22 @@ _FRAME_SECONDS = 0.25
 )
 @click.option("--bootstrap", metavar="HOST:PORT", help="Use this Kafka, not the embedded broker.")
 def command(seconds: float, port: int, bootstrap: str | None) -> None:
-    """Watch the service learn churn, with no Kafka to set up."""
+    """Watch the service learn churn from raw activity, with no Kafka to set up."""
     start_logging(level=logging.WARNING)
     from rich.live import Live
 
     from stream_nb.demo import screen
-    from stream_nb.demo.stage import Stage
+    from stream_nb.demo.stage import HISTORY_DAYS, Stage
 
     with ExitStack() as resources:
         announce_compile()
         stage = Stage(seconds, port, bootstrap, resources)
         stop_on_signals(stage.service.stopping)
         print(f"Status page: {stage.url}", flush=True)
-        notice(f"Starting the service. Here a month's wait for a label lasts {stage.wait:g} s.")
+        notice(
+            f"Starting the service on {HISTORY_DAYS} days of history. "
+            f"From then on a month passes in {30 / stage.days_a_second:.1f} s."
+        )
         if sys.stdout.isatty():
             live = resources.enter_context(Live(auto_refresh=False))
             for story in _play(stage, seconds):
@@ -61,7 +64,7 @@ def _play(stage: Stage, seconds: float) -> Iterator[Story]:
     service = stage.service
     while not (service.status.partitions or service.stopping.wait(0.05)):
         stage.check()
-    stage.start_feed(shift_after=seconds * 0.45)
+    stage.start_feed()
     story, began = Story(service.monitor.measurements()), time.monotonic()
     sampled = 0.0
     while story.seconds < seconds and not service.stopping.wait(_FRAME_SECONDS):

@@ -12,13 +12,45 @@ from confluent_kafka import Producer
 from stream_nb.config import Config
 from stream_nb.config.loading import check_config
 from stream_nb.demo.feed import Feed
-from stream_nb.demo.population import FEATURES, ID, LABEL, TIME
+from stream_nb.demo.population import EVENTS_A_DAY, ID, TIME
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.topics import ensure_topic, open_admin, partitions_of
 from stream_nb.service.service import Service
 from stream_nb.web.server import Server
 
-RATE = 10_000
+SETTINGS = {  # as in config/churn.yaml, which is not installed with the package
+    "events": {"id": ID, "time": TIME},
+    "features": {
+        "plan": "categorical",
+        "contract": "categorical",
+        "monthly_charge": {
+            "aggregate": "last",
+            "field": "amount",
+            "kind": "numeric",
+            "where": {"type": "payment"},
+        },
+        "last_ticket": {
+            "aggregate": "last",
+            "field": "message",
+            "kind": "text",
+            "where": {"type": "ticket"},
+        },
+        "logins": {"aggregate": "count", "where": {"type": "login"}, "half_life": "2d"},
+        "days_silent": {"aggregate": "since_last", "where": {"type": "login"}},
+    },
+    "score": {
+        "every": "1d",
+        "when": {"type": "ticket"},
+        "stop": {"type": "cancel"},
+        "forget_after": "90d",
+    },
+    "labels": {"wait": "30d", "when": {"yes": {"type": "cancel"}}, "default": "no"},
+    "model": {"classes": ["no", "yes"], "positive_class": "yes"},
+    "output": {"reasons": 2},
+}
+HISTORY_DAYS = 75  # enough to learn from the first scores, and to judge later ones
+_DAYS, _MOST_DAYS_A_SECOND = 420, 12  # the whole story; a short demo shows less of it
+_BEFORE_SHIFT = 0.3  # of those days
 
 
 class Stage:
@@ -30,22 +62,25 @@ class Stage:
         )
         if self._embedded is not None:  # it cannot trim, and drops old records by itself
             logging.getLogger("stream_nb.service.model_log").setLevel(logging.ERROR)
-        self.wait = round(min(4, max(1, seconds / 15)), 1)
+        self.days_a_second = speed = min(_DAYS / seconds, _MOST_DAYS_A_SECOND)
         self.config = config = self._config(port, bootstrap)
         self._client = connect(config.kafka, config.name)
-        self.service, self.feed = Service(config, self._client), Feed(config, RATE)
+        self.service = Service(config, self._client)
+        shift_day = HISTORY_DAYS + speed * seconds * _BEFORE_SHIFT
+        self.feed = Feed(config, speed * EVENTS_A_DAY, shift_day)
         server = Server(config, self.service.monitor, lambda: self.service.status)
         self.url = resources.enter_context(closing(server)).url
         self._consumer = resources.enter_context(closing(self._client.consumer()))
         self._feeder = resources.enter_context(closing(self._client.producer(None)))
         self._create_topics()
+        self._history_end = self.feed.backfill(self._feeder, HISTORY_DAYS)
         self._threads = resources.enter_context(ThreadPoolExecutor())
         resources.callback(self.service.stopping.set)
         self._jobs: list[Future[None]] = [self._threads.submit(self.service.run)]
 
-    def start_feed(self, shift_after: float) -> None:
-        stopping = self.service.stopping
-        self._jobs.append(self._threads.submit(self.feed.run, self._feeder, stopping, shift_after))
+    def start_feed(self) -> None:
+        stopping, after = self.service.stopping, self._history_end
+        self._jobs.append(self._threads.submit(self.feed.run, self._feeder, stopping, after))
 
     def check(self) -> None:
         """Raise what the service or the feed raised."""
@@ -70,14 +105,10 @@ class Stage:
                 "kafka": {
                     "bootstrap_servers": bootstrap,
                     "client": "librdkafka",
-                    "input_topics": [f"{name}-events", f"{name}-cancellations"],
+                    "input_topics": [f"{name}-activity"],
                 },
-                "events": {"id": ID, "label": LABEL, "time": TIME},
-                "features": FEATURES,
-                "model": {"classes": ["no", "yes"], "positive_class": "yes"},
-                "output": {"reasons": 2},
-                "labels": {"wait": f"{self.wait}s", "default": "no"},
                 "http": {"port": port},
+                **SETTINGS,
             },
             "the demo's config",
         )

@@ -28,14 +28,16 @@ class Story:
 
     def update(self, seconds: float, now: Measurements, shifted: bool) -> None:
         self.seconds, self.now = seconds, now
-        self._counts.append((seconds, now.counts.predictions))
+        self._counts.append((seconds, now.counts.events))
         accuracy = now.figures.recent_accuracy
         if now.counts.predictions:
-            self._tell("start", "Customers are scored now; their cancellations come later.")
+            self._tell("start", "Customers log in, pay and write. Each is scored every day.")
         if now.counts.learned.total():
-            self._tell("learn", "The first waits are over: whoever did not cancel has stayed.")
+            self._tell(
+                "learn", "The model learns: whoever did not cancel within 30 days has stayed."
+            )
         if shifted:
-            self._tell("shift", "Prices rise, and long-standing customers start to leave.")
+            self._tell("shift", "Prices rise, and those who ask for a discount start to leave.")
         for feature in now.drifting_features:
             self._tell(feature, f"Drift alarm: {feature} has shifted. That needed no label.")
         if now.concept_drift.total:

@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from stream_nb.config.loading import load_config
-from stream_nb.demo.population import FEATURES
+from stream_nb.demo.feed import Feed
 from tests.support.programs import require
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -29,7 +29,9 @@ def test_compose_publishes_on_loopback_and_its_config_fits_the_generator():
     assert all(Path(mount["source"]).exists() and mount["read_only"] for mount in mounts)
     service = services["stream-nb"]
     config = load_config(Path(service["volumes"][0]["source"]), service["environment"])
-    assert (config.feature_schema.kinds, config.kafka.client) == (FEATURES, "librdkafka")
+    Feed(config, rate=1, shift_day=1)  # it refuses a config that does not fit
+    assert config.kafka.client == "librdkafka"
+    assert config.labels == load_config(DEPLOY.parent / "config/churn.yaml", {}).labels
     advertised = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     assert f"//{config.kafka.bootstrap_servers}" in advertised
 
