@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 import yaml
 
-from stream_nb.columns.values import TRUE, meaning
-from stream_nb.formats.inference.infer import Inference
+from stream_nb.formats.inference.plan import DurationText, Plan, Setting, Value
 from stream_nb.model.settings import DEFAULTS
 
 _NOTE_COLUMN = 36
 
 
-def draft(plan: Inference, name: str, command: str) -> str:
+def draft(plan: Plan, name: str, command: str) -> str:
     """`name` names the service, and `command` is the replay that tries the config."""
     name = re.sub(r"[^a-z0-9]+", "-", name.lower())[:60].strip("-") or "stream-nb"
     sample = plan.sample
@@ -29,39 +28,42 @@ def draft(plan: Inference, name: str, command: str) -> str:
         "  bootstrap_servers: localhost:9092",
         f"  input_topics: [{name}-events]",
         f"  output_topic: {name}-predictions",
-        "",
-        *_events(plan),
-        "",
-        *_features(plan),
-        "",
-        *_model(plan),
     ]
+    for section in (
+        _section("events", plan.events),
+        _features(plan),
+        _section("score", plan.score),
+        _section("labels", plan.labels),
+        _model(plan),
+    ):
+        if more := list(section):
+            lines += ["", *more]
     return "\n".join(lines) + "\n"
 
 
-def _events(plan: Inference) -> Iterator[str]:
-    yield "events:"
-    yield _line(f"  label: {_scalar(plan.label)}", "an event that has it is scored, then learned")
-    if plan.id:
-        yield _line(f"  id: {_scalar(plan.id)}", "copied into each prediction")
+def _section(name: str, settings: dict[str, Setting], note: str = "") -> Iterator[str]:
+    if settings:
+        yield _line(f"{name}:", note)
+    for key, (value, why, is_suggestion) in settings.items():
+        text = f"{_scalar(key)}:" if value is None else f"{_scalar(key)}: {_flow(value)}"
+        yield _line(f"  {_comment(text) if is_suggestion else text}", why)
+
+
+def _features(plan: Plan) -> Iterator[str]:
+    if plan.score:
+        yield "# Delete any feature whose field was filled in after the time of its event."
+        note = "for each customer; an event that is half_life old weighs half"
     else:
-        yield _line("  # id:", "default: the record's key; in a file, the row number")
-    if plan.time:
-        yield _line(f"  time: {_scalar(plan.time)}", "when the event happened")
-
-
-def _features(plan: Inference) -> Iterator[str]:
-    yield "# Delete any feature that is not yet known when the prediction is needed."
-    yield _line("features:", "numeric, categorical, binary or text")
-    for name, (kind, note) in plan.features.items():
-        yield _line(f"  {_scalar(name)}: {kind}", note)
+        yield "# Delete any feature that is not yet known when the prediction is needed."
+        note = "numeric, categorical, binary or text"
+    yield from _section("features", plan.features, note)
     if plan.left_out:
         yield "  # Left out:"
     for name, why in plan.left_out.items():
         yield "  " + _comment(f"  {name}: {why}")
 
 
-def _model(plan: Inference) -> Iterator[str]:
+def _model(plan: Plan) -> Iterator[str]:
     classes = plan.classes
     if len(classes) < 2:
         yield _comment(
@@ -70,16 +72,26 @@ def _model(plan: Inference) -> Iterator[str]:
         return
     yield "model:"
     yield _line("  classes:", "any other label is rejected; delete the list to allow new ones")
-    for name, count in classes.items():
-        yield _line(f"    - {_scalar(name)}", f"{count:,} row{'s' * (count != 1)}")
+    for name, note in classes.items():
+        yield _line(f"    - {_scalar(name)}", note)
     for name in plan.placeholders:
         yield "    " + _comment(f"Rows labelled {name} are rejected. If that is a class, add it.")
-    if len(classes) == 2:
-        positive = min(classes, key=lambda name: (meaning(name) != TRUE, classes[name]))
-        yield f"  positive_class: {_scalar(positive)}"
+    if len(classes) == 2 and plan.positive_class:
+        yield f"  positive_class: {_scalar(plan.positive_class)}"
         yield _line(f"  threshold: {DEFAULTS.threshold}", "predict it from this probability up")
     if len(classes) > DEFAULTS.max_classes:
         yield f"  max_classes: {len(classes)}"
+
+
+def _flow(value: Value) -> str:
+    """On one line."""
+    if isinstance(value, DurationText):
+        return value
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_scalar(k)}: {_flow(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_scalar, value)) + "]"
+    return _scalar(value) if isinstance(value, str) else str(value)
 
 
 def _scalar(text: str) -> str:

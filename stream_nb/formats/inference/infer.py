@@ -1,177 +1,178 @@
-"""From a file to the plan of a config: its label, id, time, features and classes."""
+"""From files to the plan of a config: is this a table, a table with late labels, or a log?"""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import groupby
-from pathlib import Path
-from typing import get_args
+from collections.abc import Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from stream_nb.columns.batch import MAX_ID_LENGTH
-from stream_nb.columns.rows import Kind
-from stream_nb.columns.times import to_milliseconds
-from stream_nb.columns.values import MISSING_WORDS, fold, meaning
-from stream_nb.config import MAX_FEATURES
+from stream_nb.columns.batch import Fields
+from stream_nb.columns.values import FLAGS, fold
 from stream_nb.errors import ConfigError
-from stream_nb.formats.files import reader
-from stream_nb.formats.files.reader import FileRows
-from stream_nb.formats.files.rejects import Rejects
-from stream_nb.formats.files.source import FileError, locate
-from stream_nb.formats.files.table import Table, listed
-from stream_nb.formats.inference import kinds
-from stream_nb.formats.inference.kinds import Verdict, is_field_name
-from stream_nb.formats.inference.leaks import find_leak
-from stream_nb.formats.inference.sample import Sample, Sampler, too_many_classes
-from stream_nb.model.kind_inference import ENOUGH_ROWS, named_like_an_id, words_of
+from stream_nb.formats.files.source import locate
+from stream_nb.formats.files.table import listed, plain
+from stream_nb.formats.inference.activity_log import has_only_label_rows, plan_log
+from stream_nb.formats.inference.event_types import names_churn
+from stream_nb.formats.inference.kinds import BAD_NAME, is_field_name
+from stream_nb.formats.inference.plan import Plan
+from stream_nb.formats.inference.ready_table import plan_late_labels, plan_table
+from stream_nb.formats.inference.roles import find_id, find_time, find_type, is_sparse
+from stream_nb.formats.inference.sample import Sample, too_many_classes
+from stream_nb.formats.inference.sampling import Request, read_sample, spelled_as_in
+from stream_nb.formats.inference.timelines import require_file
+from stream_nb.model.kind_inference import ENOUGH_ROWS
 
-_EVENT_TIME_WORDS = {"event", "observed", "occurred", "scored", "time", "timestamp", "ts"}
-
-
-@dataclass(slots=True)
-class Inference:
-    label: str
-    id: str | None
-    time: str | None
-    features: dict[str, Verdict]
-    left_out: dict[str, str]  # with the reason
-    classes: dict[str, int]  # with their rows
-    placeholders: list[str]  # labels that stand for no class
-    sample: Sample
-    is_sorted: bool  # by class
+_USE_LABEL = "If it is a table with a class in each row, name that column with --label"
 
 
-def infer(
-    path: Path,
-    label: str,
-    id_field: str | None,
-    columns: str | None,
-    watch: Callable[[Iterator[FileRows]], Iterator[FileRows]],
-    tell: Callable[[str], None],
-) -> Inference:
-    """Read the whole file through `watch`, and `tell` of the rows that cannot be read."""
-    source = reader.open_file(path, list(filter(None, [label, id_field])), columns)
-    if not isinstance(source, Table):
-        return _plan(path, _sample(path, watch(source), label, tell), label, id_field)
-    places, unusable = _usable_columns(source)
-    label = _spelled_as_in(source, places, label)
-    id_field = id_field and _spelled_as_in(source, places, id_field)
-    sample = _sample(path, watch(reader.read_table(source, places, ())), label, tell)
-    sample.columns = {name: sample.columns.get(name, {}) for name in places}
-    sample.is_table, sample.unusable = True, unusable
-    plan = _plan(path, sample, label, id_field)
-    numbers = [name for name, verdict in plan.features.items() if verdict.role == "numeric"]
-    reader.number_styles(
-        source, {name: places[name] for name in numbers}
-    )  # refuses what replay would
-    return plan
+def infer(request: Request) -> Plan:
+    _check(request)
+    if request.label and not (request.labels or request.files[1:]):
+        return _from_labelled_file(request, request.label)
+    for path in filter(None, [*request.files, request.labels]):
+        require_file(path)
+    samples = [read_sample(request, path, None, request.columns) for path in request.files]
+    samples.sort(key=lambda sample: -sample.total)  # the log, and then what is known of customers
+    main = samples[0]
+    others = [read_sample(request, request.labels, None, None)] if request.labels else []
+    fields = _log_fields(request, main, [*samples[1:], *others])
+    labels = _read_labels(request, others or samples, fields) if request.label or others else None
+    if labels:
+        fields = fields._replace(label=labels.label)
+    else:
+        _refuse_labelled_table(request, main)
+    is_table = len(samples) == 1 and not (request.type or (fields.features and is_sparse(main)))
+    if labels and is_table:
+        return plan_late_labels(request, main, labels, fields)
+    if plan := plan_log(request, samples, fields, labels.classes if labels else {}):
+        return plan
+    if labels and len(samples) == 1:
+        return plan_late_labels(request, main, labels, fields)
+    raise _no_log(main, f"hardly any {fields.id} comes back at a later {fields.time}")
 
 
-def _usable_columns(table: Table) -> tuple[dict[str, int], dict[str, str]]:
-    places, unusable = {}, {}
-    names = Counter(table.names)
-    for column, name in enumerate(table.names[: table.width]):
-        if names[name] == 1 and name:
-            places[name] = column
-        elif name or any(row[column] for row in table.head.values()):
-            why = f"another column is also named {name}" if name else "has no name"
-            unusable[f"column {column + 1}"] = why
-    return places, unusable
+def _check(request: Request) -> None:
+    names = list(filter(None, [request.label, request.id, request.time, request.type]))
+    if len(set(map(plain, names))) < len(names):
+        raise ConfigError("--id and --label must name different columns, as must --time and --type")
+    if request.churn and (request.label or request.labels):
+        raise ConfigError("--churn makes labels of events, so it goes without --label and --labels")
+    paths = [path.resolve() for path in filter(None, [*request.files, request.labels])]
+    if len(set(paths)) < len(paths):
+        raise ConfigError("a file is named twice, so its events would count twice")
 
 
-def _spelled_as_in(table: Table, places: dict[str, int], name: str) -> str:
-    column = table.place([name]).get(name)
-    if column is None or table.names[column] not in places:
-        raise ConfigError(f"{table.path} has no column {name}.\nIts columns are {listed(places)}")
-    return table.names[column]
+def _from_labelled_file(request: Request, label: str) -> Plan:
+    sample = read_sample(request, request.files[0], label, request.columns)
+    label = _checked_label(sample)
+    id_field, time = _given(sample, request.id, "id"), _given(sample, request.time, "time")
+    if 2 * sum(sample.classes.values()) < sample.total:
+        names = [name for name in sample.columns if name != label]
+        who = id_field or find_id(sample, names)
+        if who and (when := time or find_time(sample, names, who)):
+            fields = _log_fields(request, sample, [])._replace(label=label)
+            if has_only_label_rows(sample, who, when, next(iter(fields.features), None)) and (
+                plan := plan_log(request, [sample], fields, sample.classes)
+            ):
+                return plan
+    if request.type:
+        raise ConfigError(f"--type is for a log, in which {label} would be on rows of its own")
+    return plan_table(sample, label, id_field, time)
 
 
-def _sample(
-    path: Path, chunks: Iterator[FileRows], label: str, tell: Callable[[str], None]
-) -> Sample:
-    if not is_field_name(label):
-        raise ConfigError(f"{label} cannot be the label: {kinds.BAD_NAME}")
-    sampler, rejects = Sampler(label), Rejects([path], tell)
-    for batch in reader.in_file_order(chunks):
-        rejects.count(batch)
-        rejects.add(batch, sampler.add(batch))
-    rejects.finish()
-    return sampler.sample()
+def _log_fields(request: Request, sample: Sample, others: Sequence[Sample]) -> Fields:
+    """The id and the time, which all the files must have, and the type as the only feature."""
+    names = [name for name in sample.columns if name != sample.label]
+    id_field = _given(sample, request.id, "id")
+    id_field = id_field or find_id(sample, _shared(names, others)) or find_id(sample, names)
+    if not id_field:
+        raise _no_log(sample, "no column looks like a customer's id; name it with --id")
+    time = _given(sample, request.time, "time")
+    time = time or find_time(sample, _shared(names, others), id_field)
+    if not (time := time or find_time(sample, names, id_field)):
+        why = "no column holds times in ISO 8601, as in 2027-01-31, or in epoch seconds"
+        raise _no_log(sample, f"{why}; rewrite it so, or name it with --time")
+    for other in others:
+        for name in (id_field, time):
+            if not _shared([name], [other]):
+                raise ConfigError(
+                    f"{other.path} has no column {name}. The id and the time must go by the same "
+                    f"names in every file.\nIts columns are {listed(other.columns, 100)}"
+                )
+    taken = id_field, time, sample.label
+    type_field = _given(sample, request.type, "type") or find_type(sample, taken, request.churn)
+    return Fields({type_field: "categorical"} if type_field else {}, None, id_field, time)
 
 
-def _plan(path: Path, sample: Sample, label: str, id_field: str | None) -> Inference:
-    _check_roles(path, sample, label, id_field)
-    placeholders = [name for name in sample.classes if fold(name) in MISSING_WORDS]
-    if len(sample.classes) - len(placeholders) < 2:
-        placeholders = []
-    cells = sample.columns.get(label, {})
-    labels = {row: meaning(cell) for row, cell in cells.items() if cell not in placeholders}
-    verdicts = {}
-    for name, column in sample.columns.items():
-        if name not in (label, id_field):
-            verdict = kinds.judge(name, sample)
-            leak = find_leak(column, labels, verdict.role == "numeric")
-            verdicts[name] = Verdict("unused", leak) if leak else verdict
-    id_field = id_field or _choose_id(sample, verdicts)
-    time = _choose_time(sample, verdicts)
-    for name, (role, note) in verdicts.items():
-        if role in ("id", "time") and len(sample.columns[name]) < sample.size:
-            verdicts[name] = Verdict("unused", f"{note} (some rows lack it, so not events.{role})")
-    usable = [name for name, verdict in verdicts.items() if verdict.role in get_args(Kind)]
-    for name in usable[MAX_FEATURES:]:
-        verdicts[name] = Verdict("unused", f"is past the limit of {MAX_FEATURES:,} features")
-    features = {name: verdicts.pop(name) for name in usable[:MAX_FEATURES]}
-    left_out = {
-        name: v.note for name, v in verdicts.items() if name not in (id_field, time)
-    } | sample.unusable
-    if not features:
-        reasons = "".join(f"\n  {name}: {why}" for name, why in list(left_out.items())[:25])
-        raise FileError(path, f"no column can be a feature{reasons}")
-    classes = {name: n for name, n in sorted(sample.classes.items()) if name not in placeholders}
-    is_sorted = 1 < len(list(groupby(labels.values()))) <= min(2 * len(classes), len(labels) / 10)
-    return Inference(
-        label, id_field, time, features, left_out, classes, placeholders, sample, is_sorted
+def _shared(names: Sequence[str], samples: Sequence[Sample]) -> list[str]:
+    for sample in samples:
+        form = plain if sample.is_table else str
+        own = set(map(form, sample.columns))
+        names = [name for name in names if form(name) in own]
+    return list(names)
+
+
+def _read_labels(request: Request, samples: Sequence[Sample], fields: Fields) -> Sample:
+    """Count the classes in the first file that has the label."""
+    label = request.label or _guess_label(samples[0], fields)
+    path = next((each for each in samples if _shared([label], [each])), samples[0]).path
+    quiet = replace(request, tell=lambda _: None)  # its bad rows have been told of
+    sample = read_sample(quiet, path, label, None if request.labels else request.columns)
+    _checked_label(sample)
+    return sample
+
+
+def _guess_label(sample: Sample, fields: Fields) -> str:
+    keys = {plain(fields.id or ""), plain(fields.time or "")}
+    names = [name for name, cells in sample.columns.items() if cells and plain(name) not in keys]
+    if not names:
+        raise ConfigError(
+            f"{sample.path} has only an id and a time. Add a column with the class, "
+            "such as churned with yes in each row"
+        )
+    flags = [n for n in names if all(fold(c) in FLAGS for c in sample.columns[n].values())]
+    if len(flags or names) > 1:
+        raise ConfigError(
+            f"name the column of {sample.path} that holds the class with --label: {listed(names)}"
+        )
+    return (flags or names)[0]
+
+
+def _checked_label(sample: Sample) -> str:
+    assert sample.label
+    if not sample.classes:
+        raise _no_value(sample, sample.label)
+    if len(sample.classes) > max(ENOUGH_ROWS, sum(sample.classes.values()) / 2):
+        raise too_many_classes(sample.label, f"{len(sample.classes):,}")
+    return sample.label
+
+
+def _given(sample: Sample, name: str | None, role: str) -> str | None:
+    if name := spelled_as_in(sample, name):
+        if not is_field_name(name):
+            raise ConfigError(f"{name} cannot be the {role}: {BAD_NAME}")
+        if not sample.columns.get(name):
+            raise _no_value(sample, name)
+    return name
+
+
+def _refuse_labelled_table(request: Request, sample: Sample) -> None:
+    """Taking silence for churn would be wrong where a column says who churned."""
+    for name, cells in sample.columns.items() if not request.churn else ():
+        is_named = names_churn(name) or plain(name) in ("label", "target")
+        if is_named and cells and all(fold(cell) in FLAGS for cell in set(cells.values())):
+            raise ConfigError(
+                f"{name} in {sample.path} looks like the label. Name it with --label; or, if this "
+                "is a log in which a type of event means churn, name that with --churn"
+            )
+
+
+def _no_value(sample: Sample, name: str) -> ConfigError:
+    return ConfigError(
+        f"no row of {locate(sample.path)} has a value for {name}.\n"
+        f"Its fields are {listed(sample.columns, 100)}"
     )
 
 
-def _check_roles(path: Path, sample: Sample, label: str, id_field: str | None) -> None:
-    if id_field == label:
-        raise ConfigError("--id and --label must name different columns")
-    if id_field and not is_field_name(id_field):
-        raise ConfigError(f"{id_field} cannot be the id: {kinds.BAD_NAME}")
-    for name, is_found in ((label, sample.classes), (id_field, sample.columns.get(id_field or ""))):
-        if name and not is_found:
-            raise ConfigError(
-                f"no row of {locate(path)} has a value for {name}.\n"
-                f"Its fields are {listed(sample.columns, 100)}"
-            )
-    if len(sample.classes) > max(ENOUGH_ROWS, sum(sample.classes.values()) / 2):
-        raise too_many_classes(label, f"{len(sample.classes):,}")
-
-
-def _complete(sample: Sample, verdicts: dict[str, Verdict], role: str) -> list[str]:
-    """A row without its id or time is rejected, so only a column without gaps will do."""
-    names = [name for name, verdict in verdicts.items() if verdict.role == role]
-    return [name for name in names if len(sample.columns[name]) == sample.size]
-
-
-def _choose_id(sample: Sample, verdicts: dict[str, Verdict]) -> str | None:
-    """An id is copied into predictions, so a column that is merely unique must come first."""
-    first = next(iter(sample.columns))
-    names = [
-        name
-        for name in _complete(sample, verdicts, "id")
-        if (named_like_an_id(name) or name == first)
-        and max(map(len, sample.columns[name].values())) <= MAX_ID_LENGTH
-    ]
-    return min(names, key=lambda name: not named_like_an_id(name), default=None)
-
-
-def _choose_time(sample: Sample, verdicts: dict[str, Verdict]) -> str | None:
-    """The event's own time goes by such a name, or runs in order. A birth date does neither."""
-    names = _complete(sample, verdicts, "time")
-    named = [name for name in names if words_of(name.split(".")[-1])[0] in _EVENT_TIME_WORDS]
-    times = {name: to_milliseconds(list(sample.columns[name].values())) for name in names}
-    ordered = [name for name in names if (np.diff(times[name]) >= 0).all()]
-    return next(iter(named + ordered), None)
+def _no_log(sample: Sample, why: str) -> ConfigError:
+    return ConfigError(
+        f"{locate(sample.path)} cannot be read as events over time: {why}.\n"
+        f"{_USE_LABEL}.\nIts columns are {listed(sample.columns, 100)}"
+    )

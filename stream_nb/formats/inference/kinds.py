@@ -27,7 +27,8 @@ from stream_nb.model.kind_inference import (
 
 BAD_NAME = "its name is empty or too long, or holds a quote, a backslash or a control character"
 
-_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at", "epoch"}
+TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at", "epoch"}
+EVENT_TIME_WORDS = {"event", "observed", "occurred", "scored", "time", "timestamp", "ts"}
 _DATE = re.compile(
     r"(\d{1,4}([-/.])\d\d?\2\d{2,4}|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})"
     r"([ t]\d\d?:\d\d.*)?",
@@ -80,7 +81,7 @@ def _of_numbers(
 ) -> Verdict:
     numbers = [value for value in values if value not in strays]
     rows, last_word = values.total(), words_of(name)[-1]
-    if last_word in _TIME_WORDS - {"time"} and false_epoch(numbers):
+    if last_word in TIME_WORDS - {"time"} and false_epoch(numbers):
         return Verdict("unused", f"holds dates, as in {_examples(values, 1)}, but not in ISO 8601")
     if rows == len(values) >= ENOUGH_ROWS and are_whole(numbers) and not named_like_an_id(name):
         whole = [int(fold(number)) for number in numbers]
@@ -88,7 +89,7 @@ def _of_numbers(
             return Verdict("id", "counts the rows, so it tells only where a row stands in the file")
     if are_codes(name, numbers):
         return _of_names(name, kind, values)
-    if last_word in _TIME_WORDS and all(re.fullmatch(r"1\d{9}(\d{3}|\.\d+)?", v) for v in values):
+    if last_word in TIME_WORDS and all(re.fullmatch(r"1\d{9}(\d{3}|\.\d+)?", v) for v in values):
         return _TIME
     if kind == "categorical":
         return Verdict(kind, f"only {len(values)} values: {_examples(values)}")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from stream_nb.columns.values import meaning, spell
 from stream_nb.errors import ConfigError
 from stream_nb.formats.files.ordering import SEED
 from stream_nb.formats.files.reader import FileRows
+from stream_nb.formats.files.table import Table
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
 from stream_nb.formats.json_events.lenient import parse
 
@@ -22,26 +24,33 @@ MAX_BYTES = 8 << 20
 MAX_CLASSES = 1_000
 MAX_FIELDS = 5_000
 LIST = "\0list"  # stands for any JSON array
+_NO_LABEL = "(no label)"  # a deserializer needs some field to look for
 
 Column = dict[int, str]  # the cells that are not blank, by row of the sample
 
 
 @dataclass(slots=True)
 class Sample:
+    path: Path
+    label: str | None  # the column whose classes were counted
     total: int  # rows in the file
     size: int  # rows in the sample, which keeps their order
     columns: dict[str, Column]  # a nested field goes by its dotted path
     classes: dict[str, int]  # as first spelled, with their rows in the whole file
-    is_table: bool = False
+    table: Table | None = None  # None for JSON Lines
     unusable: dict[str, str] = field(default_factory=dict)  # columns that were not read, and why
+
+    @property
+    def is_table(self) -> bool:
+        return self.table is not None
 
 
 class Sampler:
     """Keeps each row with a chance that halves whenever the sample outgrows its limits."""
 
-    def __init__(self, label: str) -> None:
-        self._label = label
-        self._deserializer = JsonDeserializer(Fields({}, label))
+    def __init__(self, path: Path, label: str | None) -> None:
+        self._path, self._label = path, label
+        self._deserializer = JsonDeserializer(Fields({}, label or _NO_LABEL))
         self._random = np.random.default_rng(SEED)
         self._chance = 1.0
         self._kept: list[tuple[float, bytes]] = []
@@ -58,7 +67,7 @@ class Sampler:
         for name, count in zip(events.examples.names, counts.tolist(), strict=True):
             if count:
                 self._classes[self._spellings.setdefault(meaning(name), name)] += count
-        if len(self._classes) > MAX_CLASSES:
+        if self._label and len(self._classes) > MAX_CLASSES:
             raise too_many_classes(self._label, f"over {MAX_CLASSES:,}")
         self._total += len(batch.values) - len(rejections)
         draws = self._random.random(len(batch.values))
@@ -83,7 +92,8 @@ class Sampler:
                         column[row] = cell
         parents = {path.rpartition(".")[0] for path in columns}  # one that is null is no field
         columns = {path: cells for path, cells in columns.items() if cells or path not in parents}
-        return Sample(self._total, len(self._kept), columns, dict(self._classes))
+        size, classes = len(self._kept), dict(self._classes)
+        return Sample(self._path, self._label, self._total, size, columns, classes)
 
 
 def too_many_classes(label: str, count: str) -> ConfigError:

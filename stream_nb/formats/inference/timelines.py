@@ -1,0 +1,73 @@
+"""The second reading of a file: its types counted, and all the times of some of its customers.
+
+A sample of rows would stretch the gaps between a customer's events, so this one is of customers.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+
+import numpy as np
+
+from stream_nb.columns.batch import Fields
+from stream_nb.columns.rows import MISSING, Ints
+from stream_nb.columns.values import spell
+from stream_nb.errors import ConfigError
+from stream_nb.formats.files.reader import in_file_order, read_events
+from stream_nb.formats.files.rejects import Rejects
+from stream_nb.formats.files.source import STDIN, locate
+from stream_nb.formats.inference.sampling import Request
+from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+
+MAX_EVENTS = 1_000_000
+_HASH_BYTES = 7
+
+
+@dataclass(slots=True)
+class Timelines:
+    """In order of customer, then time. Any file keeps a customer whose hash is low enough."""
+
+    customers: Ints  # hashes of ids
+    times: Ints
+    types: Counter[str]  # the events without a label, in the whole file
+    label_types: set[str]  # of the rows that have a label
+
+
+def require_file(path: Path) -> None:
+    if path == STDIN or not path.is_file():
+        raise ConfigError(
+            f"{locate(path)} can be read only once. Save it as a file, "
+            "or, if it is a table with a class in each row, name that column with --label"
+        )
+
+
+def read_timelines(request: Request, path: Path, fields: Fields, columns: str | None) -> Timelines:
+    """The only feature in `fields`, if any, is the type. Rows with a label give no times."""
+    require_file(path)
+    fields = fields._replace(activity=True)
+    deserializer, rejects = JsonDeserializer(fields), Rejects([path], request.tell)
+    types, label_types = Counter[str](), set[str]()
+    kept, limit = np.empty((2, 0), np.int64), 1 << 8 * _HASH_BYTES
+    for rows in in_file_order(request.watch(read_events(path, fields, columns, seen=set()))):
+        batch = deserializer.deserialize(rows.records())
+        rejects.count(rows)
+        rejects.add(rows, [r for r in batch.rejections if r.reason in ("bad_id", "bad_time")])
+        events, read = batch.events, batch.events.examples.rows
+        labelled = events.labelled()
+        for codes in read.codes.T:
+            types.update(read.values[c] for c in codes[~labelled & (codes != MISSING)].tolist())
+            label_types.update(read.values[c] for c in codes[labelled & (codes != MISSING)])
+        hashes = {each: _hash(spell(each)) for each in set(events.ids)}
+        new = np.array([[hashes[each] for each in events.ids], events.times], np.int64)
+        kept = np.hstack([kept, new[:, ~labelled & (new[0] < limit)]])
+        while kept.shape[1] > MAX_EVENTS:
+            limit //= 2
+            kept = kept[:, kept[0] < limit]
+    rejects.finish()
+    customers, times = kept[:, np.lexsort(kept[::-1])]
+    return Timelines(customers, times, types, label_types)
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=_HASH_BYTES).digest())
