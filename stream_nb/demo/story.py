@@ -1,12 +1,13 @@
 """What the demo has shown so far."""
 
 from collections import deque
+from statistics import median
 from typing import Any
 
 from stream_nb.monitoring.monitor import Measurements
 
 _RATE_SAMPLES = 8
-_DIP, _RECOVERED = 0.08, 0.04  # below the accuracy before the shift
+_DIP, _RECOVERED = 0.08, 0.04  # below the usual accuracy before the shift
 
 
 class Story:
@@ -46,7 +47,7 @@ class Story:
             return
         self.accuracies.append(accuracy)
         if not shifted:
-            self._before = accuracy
+            self._before = median(self.accuracies)
             self._tell("learned", f"The model is right {accuracy:.0%} of the time.")
         elif accuracy < self._before - _DIP:
             self._tell("dip", f"Accuracy has fallen to {accuracy:.0%}.")
