@@ -131,6 +131,7 @@ def test_without_types_churn_is_silence(infer):
     assert (config.labels.wait, config.score.every) == (90 * DAY, 14 * DAY)
     assert {f.aggregate for f in config.features.values() if f.field == "value"} == {"sum", "mean"}
     replayed(text)
+    assert "90d of silence" in CliRunner().invoke(init.command, ["orders.csv"]).stderr
 
 
 def test_sampling_does_not_stretch_the_gaps(infer, monkeypatch):

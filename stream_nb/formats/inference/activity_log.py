@@ -85,6 +85,10 @@ def plan_log(
         events["label"] = Setting(fields.label, "settles the customer's waiting predictions")
         with_default(plan, classes)
     elif for_silence:
+        request.tell(
+            f"Read as an activity log, with churn as {duration(wait)} of silence. If churn is a "
+            "column, a file or a type of event, name it with --label, --labels or --churn."
+        )
         note = f"of those who came back, 80% were never away for over {duration(pace.long_gap)}"
         plan.labels["wait"] = Setting(duration(wait), f"churn is this much silence; {note}")
         active = of_types(type_field, types.activity if types.excluded else [])
