@@ -2,12 +2,14 @@
 
 import csv
 import json
+import math
 import os
 import re
 import signal
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import get_args
 
@@ -18,6 +20,7 @@ from stream_nb.cli.main import COMMANDS
 from stream_nb.columns.batch import Reason
 from stream_nb.config import Config
 from stream_nb.config.section import Section
+from stream_nb.demo.population import simulate
 from tests.support.broker import free_port
 from tests.support.cluster import ROOT, Deployment, merged
 from tests.support.events import event
@@ -43,9 +46,15 @@ def runnable(page):
 
 def write_csv(path, rows):
     with path.open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0])
+        writer = csv.DictWriter(file, dict.fromkeys(key for row in rows for key in row))
         writer.writeheader()
         writer.writerows(rows)
+
+
+def write_activity(path):
+    """The made-up activity of one customer in ten."""
+    values = (value for day in islice(simulate(math.inf), 120) for value in day.records()[1])
+    write_csv(path, [row for row in map(json.loads, values) if row["customer_id"].endswith("0")])
 
 
 def write_samples(folder):
@@ -74,6 +83,8 @@ def test_a_pages_commands_run_in_order(page, tmp_path, request):
     port = str(free_port())
     script = "\n".join(runnable(page)).replace("9108", port)
     script = script.replace("stream-nb demo", "stream-nb demo --seconds 1 --port 0")
+    if "activity.csv" in script:
+        write_activity(tmp_path / "activity.csv")
     environment = os.environ | {"STREAM_NB_HTTP__PORT": port}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     if re.search(r"stream-nb (run|send|tail|model (ex|im)port)", script):
