@@ -10,6 +10,7 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
+from tests.support.activity_chaos import ActivityChaos
 from tests.support.broker import VERSION, Broker, Cluster
 from tests.support.chaos import ROLES, Chaos
 from tests.support.cluster import CLIENTS
@@ -56,7 +57,7 @@ def run(chaos, kafka, count, only):
         median, longest = statistics.median(pauses[name]), max(pauses[name])
         print(f"| {name.capitalize()} | {len(pauses[name])} | {median:.1f} s | {longest:.1f} s |")
     print(f"\n{(time.monotonic() - began) / 60:.1f} minutes of faults. Auditing", flush=True)
-    print(f"{chaos.audit():,} events, each handled and learned exactly once")
+    print(f"{chaos.audit():,} events, each handled exactly once")
 
 
 def main():
@@ -67,18 +68,21 @@ def main():
     parser.add_argument("--brokers", type=int, choices=[1, 3], default=1, help=text)
     parser.add_argument("--partitions", type=int, help="default: as many as brokers")
     parser.add_argument("--late", action="store_true", help="with the label join")
+    parser.add_argument("--activity", action="store_true", help="with running features")
     parser.add_argument("--only", default="", help="the faults whose names hold this text")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     production = options.brokers == 3
-    shape = options.partitions or options.brokers, 2, options.late or production
+    late = (options.late or production) and not options.activity  # which has its own labels
+    shape = options.partitions or options.brokers, 2, late
+    kind = ActivityChaos if options.activity else Chaos
     folder = Path(tempfile.mkdtemp(prefix="faults-"))
     print(f"Kafka {VERSION}, {options.client}, in {folder}", flush=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with (
             (Cluster if production else Broker)(folder) as kafka,
-            Chaos(kafka.address, folder, options.client, *shape, options.seed, production) as chaos,
+            kind(kafka.address, folder, options.client, *shape, options.seed, production) as chaos,
         ):
             run(chaos, kafka, options.faults, options.only)
     except BaseException:

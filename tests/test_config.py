@@ -78,7 +78,7 @@ def test_any_key_can_come_from_the_environment(load):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "events: this key is required"),
+        ("", "features: this key is required"),
         ("- a", "is no config"),
         (LEAST + "modle: {}", "modle: unknown key; did you mean model?"),
         (LEAST + "model: {treshold: 1}", "model.treshold: unknown key; did you mean threshold?"),
@@ -98,7 +98,7 @@ def test_any_key_can_come_from_the_environment(load):
         (LEAST + "name: a b", "name: use up to"),
         (LEAST + "http: 80", "http: expected indented keys"),
         (LEAST + "features: {}", "line 3 is not valid YAML: the key 'features' is given twice"),
-        ("events: {label: y}\nfeatures: {x: number}", "features.x: Input should be 'numeric'"),
+        ("events: {label: y}\nfeatures: {x: number}", "features.x: write numeric"),
         ("events: {label: y}\nfeatures: {y: text}", "features.y is the label"),
         ("events: {label: 'a\"b'}\nfeatures: {x: text}", "events.label: a field's name cannot"),
         ("a: " + "[" * 5_000, "not YAML text"),
@@ -124,3 +124,34 @@ def test_a_wrong_config_ends_a_command_with_status_2_and_no_traceback(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "")
     assert "kafka.clint" in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("features: {a: {aggregate: total}}", r"features\.a\.aggregate: .*'count'"),
+        ("features: {a: {aggregate: sum}}", r"features\.a: sum needs a field"),
+        ("features: {a: {aggregate: count, field: b}}", r"features\.a: count takes no field"),
+        ("features: {a: {aggregate: last, field: b}}", r"features\.a: last needs the field's kind"),
+        ("features: {a: {aggregate: since_last, half_life: 1d}}", r"features\.a: .*no half_life"),
+        ("features: {a: {aggregate: count, halflife: 1d}}", r"a\.halflife: .*mean half_life"),
+        ("features: {a: {aggregate: count, half_life: 7}}", r"features\.a\.half_life: .*unit"),
+        ("features: {a: {aggregate: count, where: login}}", r"features\.a\.where: write fields"),
+        ("features: {a: {aggregate: count, where: {n: {gt: 1}}}}", r"a\.where\.n: write a value"),
+        ("features: {a: {aggregate: count, where: {n: []}}}", r"a\.where\.n: write a value"),
+        ("features: {n: numeric, a: {aggregate: count, where: {n: x}}}", r"a\.where\.n: .*numeric"),
+        ("features: {n: text, a: {aggregate: sum, field: n}}", r"features\.a reads n as numeric"),
+        ("features: {a: {aggregate: sum, field: y}}", r"features\.a reads the label"),
+        ("features: {a: numeric}\nscore: {resume: {t: x}}", r"score\.resume needs score\.stop"),
+        ("features: {a: numeric}\nscore: {every: 2d, forget_after: 1d}", r"score\.forget_after"),
+        ("features: {a: numeric}\nlabels: {wait: 1d, when: {a: {}, b: {t: x}}}", "must come last"),
+        (
+            "features: {a: numeric}\nlabels: {wait: 1d, default: stay, treated: {t: x}}",
+            "positive_c",
+        ),
+        ("features: {a: numeric}\noutput: {since: soon}", r"output\.since: write a time"),
+    ],
+)
+def test_a_wrong_aggregate_or_filter_names_its_key(load, text, message):
+    with pytest.raises(ConfigError, match=message):
+        load("events: {label: y}\n" + text)

@@ -26,7 +26,6 @@ config_option = click.option(
     "-c", "--config", required=True, type=PATH, callback=_load, help="The YAML config."
 )
 FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
-file_argument = click.argument("file", type=FILE)
 examples_option = click.option(
     "--with-examples",
     "rows_from",

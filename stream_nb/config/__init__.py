@@ -139,7 +139,8 @@ class Config(Section):
     def model_settings(self) -> Settings:
         labels = self.labels
         recurring = bool(labels and labels.default and labels.min_gap_ms < labels.wait_ms)
-        return self.model.settings(self.feature_schema, recurring)
+        settings = self.model.settings(self.feature_schema, recurring)
+        return settings.model_copy(update={"growing": bool(labels and self.running_features)})
 
     @property
     def input_topics(self) -> list[str]:

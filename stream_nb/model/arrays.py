@@ -31,6 +31,7 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
     bags = len(layout.tables) - len(layout.cells)
     spec = kernel.Spec(
         adaptive=layout.adaptive,
+        growing=layout.adaptive and settings.growing,
         alpha=float(settings.alpha),
         var_smoothing=float(settings.var_smoothing),
         positive=-1,

@@ -57,6 +57,7 @@ class Hyperparameters(BaseModel):
 
 class Settings(Hyperparameters):
     recurring: bool = False  # adaptive: the same subjects come as examples again and again
+    growing: bool = False  # adaptive: numbers may have outgrown all that were learned
 
 
 DEFAULTS = Settings()

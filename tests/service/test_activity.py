@@ -1,6 +1,7 @@
 """Running features in the service, on Kafka in memory and on real Kafka."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -185,6 +186,24 @@ def test_a_rewind_must_start_over_and_then_rebuilds_the_features():
     run.start(), run.run(5)
     assert len(run.predictions()) == 2 * first > 200
     assert_features(run.predictions()[::5], events)
+
+
+def test_binary_keys_and_timestamps_are_enough():
+    counted = dict.fromkeys(["x", "plan", "app", "note"]) | {"n": {"aggregate": "count"}}
+    run = Simulation(
+        2,
+        events=dict.fromkeys(["id", "label"]),
+        features=counted,
+        score={"every": "1d"},
+        labels={"wait": "2d", "when": {"no": {}}, "default": "yes"},
+    )
+    run.start()
+    keys = [number.to_bytes(8) for number in range(120, 140)]
+    for day in range(5):
+        for key in keys:
+            run.kafka.append("events", key, b"{}", timestamp=START + day * DAY)
+    run.run(5)
+    assert Counter(r.key for r in run.kafka.committed("s-predictions")) == dict.fromkeys(keys, 4)
 
 
 def test_a_filter_that_never_matches_is_reported(caplog):

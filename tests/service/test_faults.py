@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support.activity_chaos import ActivityChaos
 from tests.support.broker import Broker, Cluster
 from tests.support.chaos import Chaos
 from tests.support.cluster import CLIENTS, until
@@ -28,6 +29,15 @@ def test_replicas_that_die_freeze_and_rebalance_lose_nothing(broker, tmp_path, c
         chaos.freeze()
         chaos.kill()
         for step in ["waiting", "committed"] if late else []:
+            chaos.fail(step, "raise")
+        assert chaos.audit() > 1_000
+
+
+def test_running_features_come_through_the_same_faults(broker, tmp_path, client):
+    with ActivityChaos(broker, tmp_path, client, partitions=3, replicas=2) as chaos:
+        chaos.rebalance()
+        chaos.kill()
+        for step in ("features", "committed"):
             chaos.fail(step, "raise")
         assert chaos.audit() > 1_000
 

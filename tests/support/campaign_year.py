@@ -39,7 +39,6 @@ class CampaignYear(NamedTuple):
 
     flagged: float  # the share of scores
     flagged_score: float  # their mean
-    holdout_flagged: float
     holdout_score: float  # the mean of all its scores
     counts: object
 
@@ -94,14 +93,14 @@ def simulate(seed, calls, corrected=True, customers=5_000):
     flagged, held = scores >= config.model.threshold, held > 0
     figures = flagged.mean(), scores[flagged].mean() if flagged.any() else 0
     counts = monitor.measurements().counts
-    return CampaignYear(*figures, flagged[held].mean(), scores[held].mean(), counts)
+    return CampaignYear(*figures, scores[held].mean(), counts)
 
 
 if __name__ == "__main__":
     for seed in map(int, sys.argv[1:]):
         usual = simulate(seed, calls=False)
-        print(f"seed {seed}, no campaign:", *(f"{figure:.4f}" for figure in usual[:4]))
+        print(f"seed {seed}, no campaign:", *(f"{figure:.4f}" for figure in usual[:3]))
         for corrected in (True, False):
             year = simulate(seed, True, corrected)
-            ratios = (f"{a / b:.2f}" for a, b in zip(year[:4], usual[:4], strict=True))
+            ratios = (f"{a / b:.2f}" for a, b in zip(year[:3], usual[:3], strict=True))
             print(f"  {'with' if corrected else 'without'} labels.treated:", *ratios)

@@ -34,6 +34,8 @@ class Chaos:
     unless `production` asks for the service's defaults: `adaptive`, and its own timeouts.
     """
 
+    feed_class, watcher_class = Feed, Watcher
+
     def __init__(
         self,
         address,
@@ -48,21 +50,26 @@ class Chaos:
         instance_id=None,
     ):
         self.ordered, self.late = partitions == 1 and not late, late
-        self.partitions, self.production = partitions, production
+        self.partitions, self.production, self._instance_id = partitions, production, instance_id
         self._adaptive = self.ordered or production
-        settings = SETTINGS | {"model": {"mode": "adaptive" if self._adaptive else "textbook"}}
-        if late:
-            settings["events"] = SETTINGS["events"] | {"time": "at"}
-            settings["labels"] = {"wait": f"{WAIT}s", "grace": f"{GRACE}s", "default": "no"}
-        if production:
-            settings["kafka"] = {"properties": None, "instance_id": instance_id}
         inputs = ["events", "labels"][: 1 + late]
-        self.deployment = Deployment(address, folder, client, settings, partitions, inputs, name)
+        self.deployment = Deployment(
+            address, folder, client, self.settings(), partitions, inputs, name
+        )
         self.random = random.Random(seed)
         self._fault_file = self.deployment.folder / f"{self.deployment.name}.fault"
-        self._feed = Feed(self.deployment, 500 if production else 1_000, late)
-        self._watcher = Watcher(self.deployment, partitions)
+        self._feed = self.feed_class(self.deployment, 500 if production else 1_000, late)
+        self._watcher = self.watcher_class(self.deployment, partitions)
         self.replicas = [self._start() for _ in range(replicas)]
+
+    def settings(self):
+        settings = SETTINGS | {"model": {"mode": "adaptive" if self._adaptive else "textbook"}}
+        if self.late:
+            settings["events"] = SETTINGS["events"] | {"time": "at"}
+            settings["labels"] = {"wait": f"{WAIT}s", "grace": f"{GRACE}s", "default": "no"}
+        if self.production:
+            settings["kafka"] = {"properties": None, "instance_id": self._instance_id}
+        return settings
 
     def __enter__(self):
         try:

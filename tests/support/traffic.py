@@ -122,7 +122,10 @@ class Watcher:
             while not self._done.is_set():
                 for message in consumer.consume(10_000, TICK):
                     if message.error() is None:
-                        self._saw(message.partition(), int(message.key()[1:]), time.monotonic())
+                        self._saw(message.partition(), self._number(message), time.monotonic())
+
+    def _number(self, message):
+        return int(message.key()[1:])
 
     def _saw(self, partition, number, now):
         gap = now - self._last.get(partition, now)

@@ -57,7 +57,8 @@ def header_size(items: int) -> int:
 class Unpacker:
     def __init__(self, leaves: Leaves) -> None:
         self._leaves = leaves
-        self._numbers, self._codes = leaves.number_columns.max() + 1, leaves.code_columns.max() + 1
+        self._numbers = leaves.number_columns.max(initial=SKIP) + 1
+        self._codes = leaves.code_columns.max(initial=SKIP) + 1
         self._coded = int(np.count_nonzero(leaves.code_columns != SKIP))
         self._encoder, self._buffer = msgspec.msgpack.Encoder(), bytearray()
 

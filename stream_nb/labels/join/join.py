@@ -57,6 +57,7 @@ class LabelJoin:
             default,
             unknown,
             code(_TREATED) if labels.treated else MISSING,
+            treated_for=labels.wait_ms,
             deferred=bool(labels.default or labels.treated),
             void_until=NEVER,
         )
@@ -157,7 +158,7 @@ class LabelJoin:
             implied.append(Implied(recode(events.implied, self._implied), -1))
         if self._campaign and events.matches is not None:
             codes = np.where(events.matches[:, self._treated_filter], self._rules.treated, MISSING)
-            implied.append(Implied(codes, self._rules.wait))
+            implied.append(Implied(codes, self._rules.treated_for))
         return implied
 
     def _examples(self, records: int, fresh: Floats, tally: Ints) -> DueExamples:

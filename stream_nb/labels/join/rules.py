@@ -48,7 +48,8 @@ class Rules(NamedTuple):
     min_gap: int
     default: int  # a class's code, or MISSING
     unknown: int  # with a default: the code of a label that was rejected, dated when it came
-    treated: int  # the code of a campaign's event, dated a wait after it; or MISSING
+    treated: int  # the code of a campaign's event, dated `treated_for` after it; or MISSING
+    treated_for: int  # it spoils the predictions so long before and after it
     deferred: bool  # an example is learned when it is due, not when its label comes
     void_until: int  # labels for predictions up to here may have gone to other partitions
 
@@ -116,7 +117,9 @@ def _fall_due(index: Entries, rules: Rules, slot: int, at: int, out: RuleResults
         out.tally[DEFAULTED] += label != MISSING
     out.tally[EXPIRED] += label == MISSING
     _finish(index, slot, label, at, out)
-    if label != MISSING and _has_entry(index, who, rules.treated, when, when + 2 * rules.wait):
+    if label != MISSING and _has_entry(
+        index, who, rules.treated, when, when + 2 * rules.treated_for
+    ):
         out.log[out.counts[LOGGED] - 1, 4] = 1
         out.tally[UNLEARNED] += 1
 

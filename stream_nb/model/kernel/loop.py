@@ -25,6 +25,8 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
             return i
 
         reading.read_values(spec, batch, i, row)
+        if spec.growing and label < 0:
+            reading.pull_in(spec, tally, moments, tables, row)
         reading.look_up(spec, tables, pairs, row)
         if spec.texts:
             reading.read_words(spec, tables, batch, i, row)

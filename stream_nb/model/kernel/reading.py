@@ -4,10 +4,23 @@ import numpy as np
 
 from stream_nb.columns.jit import step
 from stream_nb.model.kernel.counts import find
-from stream_nb.model.kernel.state import BANDS, Array, Inputs, Pairs, Row, Spec, Tables
+from stream_nb.model.kernel.state import (
+    BANDS,
+    LONG,
+    Array,
+    Inputs,
+    Moments,
+    Pairs,
+    Row,
+    Spec,
+    Tables,
+    Tally,
+)
 
 KEY, ENTRY, FIRST, LAST = range(4)  # the columns of `Row.words`
 SHAPES = 64
+KNOWN_EXAMPLES, KNOWN_SHARE = 20.0, 0.002  # what a bin needs to count as known
+MAX_PULL = 48  # bins, of an eighth of an octave
 
 
 @step
@@ -31,6 +44,31 @@ def read_values(spec: Spec, batch: Inputs, i: int, row: Row) -> None:
             string = texts + code
             batch.keys[code] = key_of(batch.utf8, batch.ends[string], batch.ends[string + 1])
         row.values[numeric + f] = batch.keys[code] if code >= 0 else np.nan
+
+
+@step
+def pull_in(spec: Spec, tally: Tally, moments: Moments, tables: Tables, row: Row) -> None:
+    """Move each number that is unlike any learned to the nearest known bin on the mean's side.
+
+    With late labels, today's longest silence is longer than any that has been learned. Its empty
+    bins would give no evidence at all, when it should count like the longest that is known.
+    """
+    known, enough = tally.scalars[0]["known"], KNOWN_EXAMPLES * tally.unit[LONG]
+    for f in range(len(row.numbers) // 2):
+        x, table = row.values[f], len(spec.binary) + 2 * f + 1
+        if x != x or x == 0:
+            continue
+        eighth = np.float64(x).view(np.int64) >> 49
+        inward = -1 if abs(x) > abs(moments.mean[0, 2 * f]) else 1
+        for pulled in range(MAX_PULL):
+            near = eighth + inward * pulled
+            found, mass = find(tables, table, 2 * near + 1), 0.0
+            for k in range(known if found >= 0 else 0):
+                mass += tables.counts[found, k, LONG]
+            if mass >= max(enough, KNOWN_SHARE * moments.count[0, 2 * f]):
+                if pulled:  # to that bin's middle
+                    row.values[f] = np.int64(near << 49 | 1 << 48).view(np.float64)
+                break
 
 
 @step

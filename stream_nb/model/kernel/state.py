@@ -46,6 +46,7 @@ class Spec(NamedTuple):
     """What is fixed by the features and settings. See `Layout` for the order of things."""
 
     adaptive: bool
+    growing: bool
     alpha: float
     var_smoothing: float
     positive: int  # a class, or -1

@@ -1,0 +1,1 @@
+"""Running features, beside a hand-written loop."""
