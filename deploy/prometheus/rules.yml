@@ -175,6 +175,15 @@ groups:
         annotations:
           summary: Labels for {{ $labels.model }} have stalled.
           runbook: docs/runbook.md#streamnblabelsstalled
+      - alert: StreamNBScheduleStalled
+        expr: |
+          min by (model) (changes(streamnb_schedule_timestamp_seconds[30m])) == 0
+          and sum by (model) (increase(streamnb_records_total[30m])) > 100
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Records reach {{ $labels.model }}, but its scheduled scores have stopped.
+          runbook: docs/runbook.md#streamnbschedulestalled
       - alert: StreamNBLabelsMisaligned
         expr: max by (model) (streamnb_labels_misaligned) == 1
         for: 5m

@@ -294,3 +294,20 @@ tests:
             exp_annotations:
               summary: Events and labels of churn are not partitioned alike.
               runbook: docs/runbook.md#streamnblabelsmisaligned
+
+  - name: The main topic stalls while another flows
+    interval: 1m
+    input_series:
+      - series: streamnb_schedule_timestamp_seconds{model="churn"}
+        values: 0+60x20 1200x80
+      - series: streamnb_records_total{model="churn"}
+        values: 0+10x100
+    alert_rule_test:
+      - {alertname: StreamNBScheduleStalled, eval_time: 70m, exp_alerts: []}
+      - alertname: StreamNBScheduleStalled
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: churn}
+            exp_annotations:
+              summary: Records reach churn, but its scheduled scores have stopped.
+              runbook: docs/runbook.md#streamnbschedulestalled
