@@ -72,10 +72,8 @@ class Feed:
                 return
             now = time.monotonic()
             earned = self._allowed + (now - self._counted) * self._rate
-            self._allowed, self._counted = (
-                min(earned, self._rate + 1),
-                now,
-            )  # no burst after a stall
+            self._allowed = min(earned, self._rate + 1)  # no burst after a stall
+            self._counted = now
 
 
 def _time_of(value: bytes | None) -> int:

@@ -24,7 +24,6 @@ MAX_BYTES = 8 << 20
 MAX_CLASSES = 1_000
 MAX_FIELDS = 5_000
 LIST = "\0list"  # stands for any JSON array
-_NO_LABEL = "(no label)"  # a deserializer needs some field to look for
 
 Column = dict[int, str]  # the cells that are not blank, by row of the sample
 
@@ -50,7 +49,7 @@ class Sampler:
 
     def __init__(self, path: Path, label: str | None) -> None:
         self._path, self._label = path, label
-        self._deserializer = JsonDeserializer(Fields({}, label or _NO_LABEL))
+        self._deserializer = JsonDeserializer(Fields({}, label))
         self._random = np.random.default_rng(SEED)
         self._chance = 1.0
         self._kept: list[tuple[float, bytes]] = []

@@ -5,14 +5,13 @@ A sample of rows would stretch the gaps between a customer's events, so this one
 
 from collections import Counter
 from dataclasses import dataclass
-from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
 
 from stream_nb.columns.batch import Fields
+from stream_nb.columns.ids import hash_ids
 from stream_nb.columns.rows import MISSING, Ints
-from stream_nb.columns.values import spell
 from stream_nb.errors import ConfigError
 from stream_nb.formats.files.reader import in_file_order, read_events
 from stream_nb.formats.files.rejects import Rejects
@@ -21,7 +20,6 @@ from stream_nb.formats.inference.sampling import Request
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
 
 MAX_EVENTS = 1_000_000
-_HASH_BYTES = 7
 
 
 @dataclass(slots=True)
@@ -48,7 +46,7 @@ def read_timelines(request: Request, path: Path, fields: Fields, columns: str | 
     fields = fields._replace(activity=True)
     deserializer, rejects = JsonDeserializer(fields), Rejects([path], request.tell)
     types, label_types = Counter[str](), set[str]()
-    kept, limit = np.empty((2, 0), np.int64), 1 << 8 * _HASH_BYTES
+    kept, limit = np.empty((2, 0), np.int64), 1 << 62
     for rows in in_file_order(request.watch(read_events(path, fields, columns, seen=set()))):
         batch = deserializer.deserialize(rows.records())
         rejects.count(rows)
@@ -58,8 +56,7 @@ def read_timelines(request: Request, path: Path, fields: Fields, columns: str | 
         for codes in read.codes.T:
             types.update(read.values[c] for c in codes[~labelled & (codes != MISSING)].tolist())
             label_types.update(read.values[c] for c in codes[labelled & (codes != MISSING)])
-        hashes = {each: _hash(spell(each)) for each in set(events.ids)}
-        new = np.array([[hashes[each] for each in events.ids], events.times], np.int64)
+        new = np.array([hash_ids(events.ids) & (1 << 62) - 1, events.times])
         kept = np.hstack([kept, new[:, ~labelled & (new[0] < limit)]])
         while kept.shape[1] > MAX_EVENTS:
             limit //= 2
@@ -67,7 +64,3 @@ def read_timelines(request: Request, path: Path, fields: Fields, columns: str | 
     rejects.finish()
     customers, times = kept[:, np.lexsort(kept[::-1])]
     return Timelines(customers, times, types, label_types)
-
-
-def _hash(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(), digest_size=_HASH_BYTES).digest())

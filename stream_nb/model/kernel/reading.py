@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_nb.columns.jit import step
+from stream_nb.columns.jit import step, wide
 from stream_nb.model.kernel.counts import find
 from stream_nb.model.kernel.state import (
     BANDS,
@@ -62,7 +62,7 @@ def pull_in(spec: Spec, tally: Tally, moments: Moments, tables: Tables, row: Row
         inward = -1 if abs(x) > abs(moments.mean[0, 2 * f]) else 1
         for pulled in range(MAX_PULL):
             near = eighth + inward * pulled
-            found, mass = find(tables, table, 2 * near + 1), 0.0
+            found, mass = find(tables, table, wide(2 * near + 1)), 0.0
             for k in range(known if found >= 0 else 0):
                 mass += tables.counts[found, k, LONG]
             if mass >= max(enough, KNOWN_SHARE * moments.count[0, 2 * f]):
