@@ -1,6 +1,7 @@
 """Ids and keys: how they compare, and their hashes."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,14 +25,22 @@ def id_key(id: EventId) -> bytes:
 
 def hash_ids(ids: Iterable[EventId]) -> Ints:
     """An id is the same whatever its JSON type and outer spaces."""
-    texts = list(map(str.strip, map(str, ids)))
+    texts: list[Any] = ids if isinstance(ids, list) else list(ids)
+    with suppress(TypeError):  # the usual case: all are text, and have only one spelling
+        if ".0" not in (joined := "".join(texts)) and joined.split(None, 1) == [joined]:
+            return _hashed(texts, joined)
+    texts = list(map(str.strip, map(str, texts)))
     return hash_keys(map(spell, texts) if ".0" in "".join(texts) else texts)
 
 
 def hash_keys(keys: Iterable[EventId]) -> Ints:
     """64 bits for each exact text. They are stored, so they can never change."""
     texts = list(map(str, keys))
-    characters = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+    return _hashed(texts, "".join(texts))
+
+
+def _hashed(texts: list[str], joined: str) -> Ints:
+    characters = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
     hashes = np.fromiter(map(len, texts), np.uint64, len(texts))
     _hash(characters, hashes)
     return hashes.view(np.int64)

@@ -1,6 +1,7 @@
 """From a config to statistics, from events to rows of them, and from rows to features."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -102,10 +103,11 @@ class Aggregates:
             if len(classes) == 1 and not self._fields.label
             else NO_COLUMN,
         )
+        ordered = sorted(self.columns, key=attrgetter("half_life"))
         self.plan = RowPlan(
-            np.array([statistic.kind for statistic in self.columns], np.int32),
-            np.array(list(self.columns.values()), np.int32),
-            np.array([1 / s.half_life if s.half_life else 0.0 for s in self.columns]),
+            np.array([statistic.kind for statistic in ordered], np.int32),
+            np.array([self.columns[statistic] for statistic in ordered], np.uint32),
+            np.array([1 / s.half_life if s.half_life else 0.0 for s in ordered]),
             milliseconds(score.every),
             milliseconds(score.forget_after),
             {} in classes,

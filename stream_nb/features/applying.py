@@ -15,6 +15,7 @@ from stream_nb.features.customer_table import (
     first_row,
     free_row,
     next_row,
+    prefetch,
     touch,
 )
 from stream_nb.features.merging import NEWEST, NO_COLUMN, RowPlan, copy, is_stopped, merge
@@ -29,6 +30,8 @@ IMPLIES = 8  # is a label by a filter
 LABEL = 16  # is a label of either sort
 FOR_THE_JOIN = 32  # whatever else it does
 TOMBSTONE = 64
+
+_AHEAD = 64  # records
 
 
 class RecordColumns(NamedTuple):
@@ -54,6 +57,8 @@ def apply_records(
         if at == len(records.ids) or out.counts[COUNT] == len(out.facts):
             return
         out.counts[DONE] += 1
+        if at % _AHEAD == 0:
+            prefetch(table, records.ids[at : at + _AHEAD])
         who, when, flags = records.ids[at], records.times[at], records.flags[at]
         first, scored = first_row(table, who), wide(END)
         is_label = flags & IMPLIES != 0

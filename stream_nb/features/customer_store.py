@@ -60,7 +60,7 @@ class CustomerStore:
             np.zeros(0, np.int32),
             np.zeros(0, np.int32),
             np.zeros(0, np.bool_),
-            np.zeros(4, np.int64),
+            np.zeros(5, np.int64),
         )
         self.names: NDArray[Any] = np.zeros(0, StringDType())
         self.clocks = Clocks.blank(topics)
@@ -90,7 +90,7 @@ class CustomerStore:
     ) -> Applied:
         """Emit at most `limit`. `name` gives the names of the customers of some of the records."""
         most = len(self) + len(records.ids)
-        self._make_room(most + most // 32 + 1)
+        self._make_room(most + most // 64 + 1)
         table, before, width = self.table, self.clocks.copy(), self.table.rows.shape[1]
         slots, ids, makers = np.empty((3, most), np.int64)
         undo = UndoLog(slots, ids, np.empty((most, width)), makers)  # little of it is touched
@@ -99,7 +99,9 @@ class CustomerStore:
         )
         apply_records(self._plan, table, undo, self.clocks, records, out)
 
-        undo = UndoLog._make(column[: table.counts[SAVED]].copy() for column in undo)
+        undo = UndoLog._make(column[: table.counts[SAVED]] for column in undo)
+        if 8 * len(undo.slots) < most:
+            undo = UndoLog._make(column.copy() for column in undo)
         table.touched[undo.slots], table.counts[SAVED] = False, 0
         if (made := undo.makers != END).any():
             self.names[undo.slots[made]] = name(undo.makers[made])
@@ -132,7 +134,8 @@ class CustomerStore:
         used, ids = slots[ids != FREE], ids[ids != FREE]
         rows = StoredRows(used, ids, self.table.rows.take(used, 0), self.names[used].tolist())
         changes.update(zip(slot_keys(used), self._format.row_values(rows), strict=True))
-        return changes | dict.fromkeys(slot_keys(slots[self.table.ids[slots] == FREE]))
+        changes |= dict.fromkeys(slot_keys(slots[self.table.ids[slots] == FREE]))
+        return changes
 
     def restore(self, keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> None:
         self.rollback()
@@ -175,11 +178,10 @@ class CustomerStore:
         table, old = self.table, len(self.names)
         if slots <= old:
             return
-        slots = max(slots, old + old // 16)
-        for column in (table.ids, table.rows, table.links, table.touched):
+        slots = max(slots, old + old // 32)
+        for column in (table.ids, table.rows, table.links, table.touched, self.names):
             column.resize((slots, *column.shape[1:]), refcheck=False)
         table.ids[old:] = FREE
-        self.names = np.concatenate([self.names, np.zeros(slots - old, StringDType())])
         if slots > 2 * len(table.heads):
             bits = slots.bit_length()
             self.table = table._replace(heads=np.full(1 << bits, END, np.int32))

@@ -13,7 +13,7 @@ from stream_nb.features.merging import NEWEST, copy
 END = -1  # of a chain
 FREE = -1  # in place of an id
 
-LIVE, CURSOR, SHIFT, SAVED = range(4)
+LIVE, CURSOR, SHIFT, SAVED, _SINK = range(5)
 
 
 class CustomerTable(NamedTuple):
@@ -22,7 +22,8 @@ class CustomerTable(NamedTuple):
     links: Codes  # the next slot in the chain
     heads: Codes  # the first slot of each chain; their number is a power of two
     touched: Mask  # is in the `UndoLog` of this call
-    # Rows in use; where to look for a free slot; the bits below a bucket's; entries in the log.
+    # Rows in use; where to look for a free slot; the bits below a bucket's; entries in the log;
+    # and what `prefetch` has read.
     counts: Ints
 
 
@@ -41,6 +42,18 @@ def first_row(table: CustomerTable, who: int) -> int:
     while slot != END and table.ids[slot] < who:
         slot = table.links[slot]
     return slot if slot != END and table.ids[slot] == who else END
+
+
+@step
+def prefetch(table: CustomerTable, ids: Ints) -> None:
+    """Read the likeliest row of each. With no branch between them, their cache misses overlap."""
+    total = 0
+    for who in ids:
+        slot = max(table.heads[who >> table.counts[SHIFT]], 0)
+        total += table.ids[slot] + table.links[slot] + table.touched[slot]
+        for at in range(0, table.rows.shape[1] + 7, 8):
+            total += table.rows[slot, min(at, table.rows.shape[1] - 1)] > 0
+    table.counts[_SINK] = total
 
 
 @step

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_nb.columns.jit import step
 from stream_nb.columns.rows import Codes, Floats
@@ -22,8 +23,8 @@ NO_COLUMN = -1
 class RowPlan(NamedTuple):
     """The statistics in a row, and the settings that compiled code needs. Times are in ms."""
 
-    kinds: Codes
-    columns: Codes  # where each begins
+    kinds: Codes  # in order of half-life
+    columns: NDArray[np.uint32]  # where each begins; unsigned spares a check for negative ones
     decays: Floats  # 1 / half-life, or 0
     every: int  # or 0, like the next
     forget_after: int
@@ -41,16 +42,15 @@ def merge(plan: RowPlan, row: Floats, other: Floats) -> None:
     if plan.forget_after and other[plan.first] - row[NEWEST] > plan.forget_after:
         copy(row, other)
         return
-    gap = other[NEWEST] - row[NEWEST]
+    gap, decay, factor = other[NEWEST] - row[NEWEST], 0.0, 1.0
     for statistic in range(len(plan.kinds)):
         kind, at = plan.kinds[statistic], plan.columns[statistic]
         ours, theirs = row[at], other[at]
         if kind in (SUM, MOMENTS):
-            decay = plan.decays[statistic] * gap
-            if decay > 0 and ours != 0:
-                ours *= np.exp2(-decay)
-            elif decay < 0 and theirs != 0:
-                theirs *= np.exp2(decay)
+            if plan.decays[statistic] != decay:
+                decay = plan.decays[statistic]
+                factor = np.exp2(-decay * abs(gap))
+            ours, theirs = (ours * factor, theirs) if gap > 0 else (ours, theirs * factor)
             row[at] = ours + theirs
             if kind == MOMENTS and other[at + 1] == other[at + 1]:
                 _merge_moments(row, other, at, ours, theirs)

@@ -15,6 +15,7 @@ from stream_nb.service.stores.bookmarks import as_metadata
 from stream_nb.service.stores.state_store import Connection, StateStore
 
 COMMIT_SECONDS = 0.1
+BACKLOG_COMMITS = 4  # times as long, with running features: a customer is written once in each
 IDLE_SECONDS = 0.05
 
 
@@ -30,7 +31,7 @@ class Task:
     inputs: InputQueue
 
     def __post_init__(self) -> None:
-        self._writer = PredictionWriter(self.config)
+        self._writer, self._stretch = PredictionWriter(self.config), 1
 
     def process(self) -> list[Outcome]:
         """Work until input runs dry or it is time to commit. No work opens no transaction."""
@@ -46,12 +47,13 @@ class Task:
             if outcome:
                 if not outcomes:
                     self.connection.producer.begin()
-                    deadline = now() + COMMIT_SECONDS
+                    deadline = now() + COMMIT_SECONDS * self._stretch
                 outcomes.append(outcome)
                 self._write(outcome, messages)
             if not outcomes:
                 return []
-            if (inputs.drained and not engine.busy) or now() >= deadline:
+            if (rests := inputs.drained and not engine.busy) or now() >= deadline:
+                self._stretch = BACKLOG_COMMITS if engine.customers and not rests else 1
                 self._commit(outcomes)
                 return outcomes
 
