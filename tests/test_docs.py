@@ -69,6 +69,7 @@ def write_samples(folder):
         folder / "cancellations.csv",
         [{k: r[k] for k in ("customer_id", "at", "churned")} for r in left],
     )
+    write_csv(folder / "profiles.csv", [{"customer_id": "c10", "at": "2000-02-01", "plan": "plus"}])
     (folder / "churn.yaml").write_text(yaml.safe_dump(LEAST))
     late = {
         "events": {"id": "customer_id", "time": "at"},

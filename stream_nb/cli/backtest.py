@@ -100,7 +100,7 @@ class Backtest:
             raise ConfigError("a running feature needs events.id in a replay: a file has no keys")
         if timed and self.shuffle:
             raise ConfigError(f"--shuffle cannot be used with {timed}, which goes by event time")
-        if len(set(self.files)) < len(self.files):
+        if len({file.resolve() for file in self.files}) < len(self.files):
             raise ConfigError("a file is named twice, so its events would count twice")
         inputs = [self.config_path, *self._paths]
         refuse_overwrites([self.predictions, self.report], [*inputs, self.load, self.save])

@@ -132,6 +132,15 @@ class Config(Section):
         return self.model.positive_class or TRUE
 
     @property
+    def churn_is_silence(self) -> bool:
+        """Whether labels are everyday events, whose absence is what the model predicts."""
+        labels = self.labels
+        if not labels or not labels.when or self.events.label:
+            return False
+        is_positive = meaning(labels.default or "") == meaning(self.positive_class)
+        return is_positive or {} in labels.when.values()
+
+    @property
     def feature_schema(self) -> Schema:
         return Schema({name: feature.kind for name, feature in self.features.items()})
 

@@ -281,3 +281,5 @@ def warm_up(config: Config) -> None:
         warm_up_campaign()
     with closing(Engine(config)) as engine:
         engine.process(JsonDeserializer(config.event_fields).deserialize(records))
+        if engine.customers:
+            engine.customers.partitions[0].restore([], [])

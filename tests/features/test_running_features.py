@@ -148,6 +148,13 @@ def test_churn_as_silence_gives_each_score_its_true_class(triggered):
     assert Counter(name for name, _ in dated[: truth.total()]) == truth
 
 
+def test_where_churn_is_silence_a_rejected_event_costs_no_example():
+    config, events = activity_config(labels=SILENCE | {"wait": "1d"}), history(12)
+    bad = [act(f"c{n}", 1, "pay", amount="much") for n in range(30)]
+    assert learned(config, bad + events) == learned(config, events)
+    assert learned(config, events)["yes"] > 20
+
+
 def side(event):
     return event | {"topic": 1}
 

@@ -53,7 +53,7 @@ def assert_right(run, events, days):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_under_faults_each_event_is_applied_once_and_each_score_is_published_once(seed):
-    run, events = simulation(3, TOPICS[: 1 + seed % 2], seed), history(20)
+    run, events = simulation(3 - seed // 2, TOPICS[: 1 + seed % 2], seed), history(20)
 
     def feed(turn):
         send(run, events[10 * turn : 10 * turn + 10])

@@ -46,6 +46,8 @@ class LabelJoin:
         default, unknown = (
             map(code, [labels.default, _UNKNOWN]) if labels.default else [MISSING] * 2
         )
+        if config.churn_is_silence:  # or one bad event would cost its customer every default
+            unknown = MISSING
         self._implied = list(map(code, labels.when))
         self._campaign = Campaign(config) if labels.treated else None
         self._treated_filter = list(fields.filters).index(TREATED) if labels.treated else MISSING

@@ -60,7 +60,7 @@ class Delivery:
         dates, places = np.minimum(events.times[labels], int(now * 1000)), events.positions[labels]
         # Some are too old to settle anything, and some were delivered long before we began.
         matter = dates > self._complete - self._wait - self._grace
-        if self._silence:  # every event is a label, and there are always a few late ones
+        if self._silence:  # labels are everyday events, and there are always a few late ones
             matter &= is_disordered(dates, self.newest, self._grace)
         if batch.timestamps and matter.any():
             stamps = np.array(picked(batch.timestamps, places), np.int64)

@@ -46,7 +46,7 @@ class WatermarkStore(StateStore):
             self._model.log.reports,
             width,
             labels.grace_ms,
-            Delivery(labels.wait_ms, labels.grace_ms, oldest, clock, {} in labels.when.values()),
+            Delivery(labels.wait_ms, labels.grace_ms, oldest, clock, self._config.churn_is_silence),
             LagCheck(end_offsets, clock),
             clock,
         )
