@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stream_nb.columns.filters import Filter
-from stream_nb.columns.rows import MISSING, Codes, Examples, Ints, Kind, Mask, Rows, Schema
+from stream_nb.columns.events import EventId, Events, chained, picked
+from stream_nb.columns.rows import MISSING, Examples, Ints, Mask, Rows, Schema
 
 NO_TIME = np.iinfo(np.int64).min
 NEVER, FOREVER = -(2**62), 2**62  # with room to add and subtract durations
@@ -22,7 +21,6 @@ MAX_FUTURE_MS = 3_600_000
 
 COMPLETE_UNTIL = "labels_complete_until"  # the one field of a statement
 
-EventId = str | int | float
 T = TypeVar("T")
 
 # A closed set, because it labels a metric.
@@ -45,90 +43,10 @@ Reason = Literal[
 ]
 
 
-class Fields(NamedTuple):
-    """The fields of a record that are read. Without `id` and `time`, its key and timestamp are."""
-
-    features: Mapping[str, Kind]
-    label: str | None
-    id: str | None = None
-    time: str | None = None
-    weight: str | None = None
-    filters: Mapping[str, Filter] = {}  # by their key in the config
-    label_filters: int = 0  # an event that matches one of the first so many is a label
-    copied: tuple[str, ...] = ()  # are also kept as given
-    activity: bool = False  # an event needs no feature, since it counts by its id and time
-
-    @property
-    def kinds(self) -> dict[str, Kind]:
-        """Of the features, the weight and the fields that filters test."""
-        kinds = dict(self.features)
-        if self.weight:
-            kinds.setdefault(self.weight, "numeric")
-        for field_name in chain.from_iterable(self.filters.values()):
-            kinds.setdefault(field_name, "categorical")
-        return kinds
-
-
 class Rejection(NamedTuple):
     position: int  # in the batch's records
     reason: Reason
     detail: str
-
-
-@dataclass(slots=True)
-class Events:
-    """The records of a batch that were accepted, in order."""
-
-    positions: Ints  # in the batch's records
-    examples: Examples
-    has_features: Mask  # at least one is not missing; the other events carry only a label
-    ids: list[EventId]
-    times: Ints  # milliseconds, or NO_TIME
-
-    # Each of these is None unless the config needs it.
-    matches: Mask | None = None  # (n, filters)
-    implied: Codes | None = None  # the first filter for labels that it matches, or MISSING
-    copied: NDArray[np.object_] | None = None  # (n, copied fields)
-    # Running features add these:
-    labels_until: Ints | None = None  # how far labels had come by then
-    label_times: Ints | None = None  # the record's own time; its score may be dated later
-
-    def __len__(self) -> int:
-        return len(self.positions)
-
-    def labelled(self) -> Mask:
-        """Those that carry a label, or are one by a filter."""
-        carried: Mask = self.examples.labels != MISSING
-        return carried if self.implied is None else carried | (self.implied != MISSING)
-
-    def where(self, keep: Mask) -> Events:
-        return self if keep.all() else self.take(np.flatnonzero(keep))
-
-    def take(self, index: Ints) -> Events:
-        return Events(
-            self.positions[index],
-            self.examples.take(index),
-            self.has_features[index],
-            picked(self.ids, index),
-            self.times[index],
-            *(None if column is None else column.take(index, 0) for column in self._optional()),
-        )
-
-    @classmethod
-    def concat(cls, parts: Sequence[Events], starts: Sequence[int]) -> Events:
-        """Each part's positions move up by its start."""
-        optional = zip(*(part._optional() for part in parts), strict=True)
-        return Events(
-            np.concatenate([part.positions + at for part, at in zip(parts, starts, strict=False)]),
-            Examples.concat([part.examples for part in parts]),
-            np.concatenate([part.has_features for part in parts]),
-            _chained([part.ids for part in parts]),
-            np.concatenate([part.times for part in parts]),
-            *(None if columns[0] is None else np.concatenate(columns) for columns in optional),
-        )
-
-    def _optional(self) -> tuple[Any, ...]:
-        return self.matches, self.implied, self.copied, self.labels_until, self.label_times
 
 
 @dataclass(slots=True)
@@ -239,7 +157,7 @@ class Batch:
         placed = list(zip(starts, parts, strict=False))
 
         def column(name: str) -> Any:
-            return getattr(parts[0], name) and _chained([getattr(part, name) for part in parts])
+            return getattr(parts[0], name) and chained([getattr(part, name) for part in parts])
 
         return Batch(
             starts[-1],
@@ -253,14 +171,6 @@ class Batch:
             {at + n: who for n, part in placed for at, who in part.rejected_labels.items()},
             column("topics"),
         )
-
-
-def picked(column: Sequence[T], index: Ints) -> list[T]:
-    return list(map(column.__getitem__, index.tolist()))
-
-
-def _chained(columns: Sequence[Sequence[T]]) -> list[T]:
-    return list(chain.from_iterable(columns))
 
 
 def _numbers(column: Sequence[int] | None, size: int) -> Ints:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.columns.batch import EventId
+from stream_nb.columns.events import EventId
 from stream_nb.columns.jit import compiled
 from stream_nb.columns.rows import Ints, Mask
 from stream_nb.columns.values import spell

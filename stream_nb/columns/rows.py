@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -111,6 +111,15 @@ class Examples:
 
     def weights_or_ones(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
+
+
+def spread(column: NDArray[Any], places: Ints, size: int) -> NDArray[Any]:
+    """Put the entries in these places, which rise, and zeros in the others."""
+    if len(column) == size:
+        return column
+    wider = np.zeros((size, *column.shape[1:]), column.dtype)
+    wider[places] = column
+    return wider
 
 
 def recode(codes: Codes, table: Sequence[int] | Codes) -> Codes:

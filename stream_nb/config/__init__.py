@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from stream_nb.columns.batch import Fields
+from stream_nb.columns.fields import Fields
 from stream_nb.columns.filters import TREATED
 from stream_nb.columns.rows import Schema
 from stream_nb.columns.values import FALSE, TRUE, meaning

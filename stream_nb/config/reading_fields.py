@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from stream_nb.columns.batch import Fields
+from stream_nb.columns.fields import Fields
 from stream_nb.columns.rows import Kind
 from stream_nb.columns.values import COERCE
 from stream_nb.config.features_config import Feature

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from stream_nb.clock import Clock
-from stream_nb.columns.batch import Batch, Events, picked
+from stream_nb.columns.batch import Batch
+from stream_nb.columns.events import Events, picked
 from stream_nb.columns.rows import MIN_WEIGHT, MISSING, Examples, Rows, Schema, compact, recode
 from stream_nb.config import Config
 from stream_nb.engine.outcome import Outcome

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from stream_nb.columns.batch import Batch, Events
+from stream_nb.columns.batch import Batch
+from stream_nb.columns.events import Events
 from stream_nb.columns.rows import Examples
 from stream_nb.model.scores import Evaluations, Scores
 

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.columns.batch import Events
 from stream_nb.columns.codebook import Codebook
+from stream_nb.columns.events import Events
 from stream_nb.columns.rows import (
     MISSING,
     Codes,
@@ -92,7 +92,8 @@ class Aggregates:
         }
         weight = config.events.weight if config.score else None
         self._weight = self._of("", last_of(weight), "numeric") if weight else None
-        self._measures = [self._filters[s] for _, s in self._features.values() if s.kind != LAST]
+        used = {statistic for _, statistic in self._features.values()}
+        self._measures = [self.columns[each] for each in used if each.kind not in (LAST, EARLIEST)]
         classes = list(config.labels.when.values()) if config.labels else []
         times = (
             self._add(Statistic(EARLIEST)) if score.forget_after else NO_COLUMN,
@@ -138,12 +139,11 @@ class Aggregates:
                 columns[column] = np.where(matched, value, self.blank[column])
         return np.ascontiguousarray(columns.T)
 
-    def are_activity(self, events: Events) -> Mask:
-        """Those that a feature counts or times, as opposed to changes of a profile."""
-        found = np.zeros(len(events), np.bool_)
-        for place in set(self._measures) or [None]:
-            found |= self._matched(events, place)
-        return found
+    def are_activity(self, rows: Floats) -> Mask:
+        """Which events' rows a feature counts or times, as opposed to changes of a profile."""
+        if not self._measures:
+            return np.ones(len(rows), np.bool_)
+        return np.asarray((abs(rows[:, self._measures]) > 0).any(1))
 
     def examples(self, rows: Floats, times: Ints, own: Examples | None) -> Examples:
         """Unlabelled. Without `score`, plain features and the weight are the event's `own`."""

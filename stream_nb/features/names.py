@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from stream_nb.columns.batch import EventId, key_id
+from stream_nb.columns.batch import key_id
+from stream_nb.columns.events import EventId
 from stream_nb.columns.ids import id_key
 
 # Ordinary text is its own name. Any other begins with one of these.

@@ -12,7 +12,8 @@ from typing import cast
 import numpy as np
 from confluent_kafka import murmur2
 
-from stream_nb.columns.batch import Batch, key_id, picked
+from stream_nb.columns.batch import Batch, key_id
+from stream_nb.columns.events import picked
 from stream_nb.columns.ids import are_the_ids, hash_ids
 from stream_nb.features.customer_store import CustomerStore
 from stream_nb.features.names import identities

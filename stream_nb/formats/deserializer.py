@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from stream_nb.columns.batch import Batch, EventId
+from stream_nb.columns.batch import Batch
+from stream_nb.columns.events import EventId
 
 MAX_EVENT_BYTES = 512 * 1024  # half of Kafka's default limit, so whatever we copy still fits
 

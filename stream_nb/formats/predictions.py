@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from stream_nb.columns.batch import NO_TIME, EventId, Events
+from stream_nb.columns.batch import NO_TIME
+from stream_nb.columns.events import EventId, Events
 from stream_nb.columns.ids import hash_ids, hash_keys, held_out
 from stream_nb.columns.rows import MISSING, Codes
 from stream_nb.config import Config

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.columns.batch import COMPLETE_UNTIL, Batch, Events
+from stream_nb.columns.batch import COMPLETE_UNTIL, Batch
+from stream_nb.columns.events import Events
 from stream_nb.columns.rows import MISSING, Examples, Ints, concat_coded
 from stream_nb.labels.due import DueExamples
 from stream_nb.model.scores import Predictions

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_nb.columns.batch import Batch, Events
+from stream_nb.columns.batch import Batch
+from stream_nb.columns.events import Events
 from stream_nb.columns.rows import Examples, Rows, Schema
 from stream_nb.engine.outcome import Outcome
 from stream_nb.model.scores import Evaluations, Scores

@@ -7,7 +7,8 @@ from contextlib import closing
 
 import msgspec
 
-from stream_nb.columns.batch import COMPLETE_UNTIL, MAX_FUTURE_MS, NO_TIME, Fields
+from stream_nb.columns.batch import COMPLETE_UNTIL, MAX_FUTURE_MS, NO_TIME
+from stream_nb.columns.fields import Fields
 from stream_nb.columns.ids import id_key
 from stream_nb.columns.times import to_milliseconds
 from stream_nb.config import Config

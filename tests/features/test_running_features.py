@@ -175,6 +175,14 @@ def test_a_stalled_main_topic_makes_nobody_look_silent():
     assert_each_due_score_once(made, sorted(events, key=lambda e: e["at"]), START + 29 * DAY)
 
 
+def test_a_busy_topic_of_profiles_is_not_taken_for_the_activity():
+    unfiltered = {"features": {"events": None}, "output": {"include": None}}
+    config = activity_config(kafka={"input_topics": ["activity", "customers"]}, **unfiltered)
+    profiles = [side(act(f"c{n % 30}", n / 200, "profile", plan="Plus")) for n in range(4_000)]
+    events = sorted(history(10) + profiles, key=lambda event: event["at"])
+    assert 9 * DAY < max(each["time"] for each in scores(config, events)) - START < 10 * DAY
+
+
 def test_a_stalled_topic_of_labels_holds_defaults_back_but_no_scores():
     config = activity_config(kafka={"input_topics": ["activity", "cancellations"]})
     events = [side(e) if e["type"] == "cancel" else e for e in history(30)]

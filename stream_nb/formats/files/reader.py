@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stream_nb.columns.batch import Fields
+from stream_nb.columns.fields import Fields
 from stream_nb.errors import ConfigError
 from stream_nb.formats.deserializer import MAX_EVENT_BYTES, Records
 from stream_nb.formats.files import spelling

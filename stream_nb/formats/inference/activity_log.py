@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stream_nb.columns.batch import Fields
+from stream_nb.columns.fields import Fields
 from stream_nb.columns.values import fold
 from stream_nb.errors import ConfigError
 from stream_nb.formats.files.source import FileError

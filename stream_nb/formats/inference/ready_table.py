@@ -5,7 +5,8 @@ from typing import get_args
 
 import numpy as np
 
-from stream_nb.columns.batch import MAX_ID_LENGTH, Fields
+from stream_nb.columns.batch import MAX_ID_LENGTH
+from stream_nb.columns.fields import Fields
 from stream_nb.columns.rows import Kind
 from stream_nb.columns.times import to_milliseconds
 from stream_nb.columns.values import meaning

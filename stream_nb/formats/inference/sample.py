@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.columns.batch import Fields, Rejection
+from stream_nb.columns.batch import Rejection
+from stream_nb.columns.fields import Fields
 from stream_nb.columns.rows import MISSING
 from stream_nb.columns.values import meaning, spell
 from stream_nb.errors import ConfigError

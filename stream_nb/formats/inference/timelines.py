@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stream_nb.columns.batch import Fields
+from stream_nb.columns.fields import Fields
 from stream_nb.columns.ids import hash_ids
 from stream_nb.columns.rows import MISSING, Ints
 from stream_nb.errors import ConfigError

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from stream_nb.columns.batch import MAX_ID_LENGTH, Fields
+from stream_nb.columns.batch import MAX_ID_LENGTH
+from stream_nb.columns.fields import Fields
 from stream_nb.columns.rows import Schema
 from stream_nb.formats.json_events.unpack import SKIP, Leaves, header_size
 

@@ -9,16 +9,9 @@ import msgspec
 import numpy as np
 
 from stream_nb.columns import values as rule
-from stream_nb.columns.batch import (
-    COMPLETE_UNTIL,
-    MAX_ID_LENGTH,
-    NO_TIME,
-    Batch,
-    Events,
-    Fields,
-    Rejection,
-    key_id,
-)
+from stream_nb.columns.batch import COMPLETE_UNTIL, MAX_ID_LENGTH, NO_TIME, Batch, Rejection, key_id
+from stream_nb.columns.events import Events
+from stream_nb.columns.fields import Fields
 from stream_nb.columns.filters import Filters
 from stream_nb.columns.rows import MAX_WEIGHT, MISSING, Examples, Ints, Mask, Rows, Schema
 from stream_nb.columns.times import to_milliseconds

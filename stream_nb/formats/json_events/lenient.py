@@ -6,7 +6,8 @@ from typing import Any
 
 import pydantic_core
 
-from stream_nb.columns.batch import MAX_ID_LENGTH, Fields, Reason
+from stream_nb.columns.batch import MAX_ID_LENGTH, Reason
+from stream_nb.columns.fields import Fields
 from stream_nb.columns.values import NOUNS, to_number, to_text
 from stream_nb.formats.json_events.limits import Fault
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from stream_nb.clock import Clock
-from stream_nb.columns.batch import FOREVER, NEVER, Batch, Events
+from stream_nb.columns.batch import FOREVER, NEVER, Batch
 from stream_nb.columns.codebook import Codebook
+from stream_nb.columns.events import Events
 from stream_nb.columns.filters import TREATED
 from stream_nb.columns.packing import pack_rows, stored_weights, unpack_rows
 from stream_nb.columns.rows import MAX_WEIGHT, MISSING, Floats, Ints, Rows, Schema, recode

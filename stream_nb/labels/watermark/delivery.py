@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.clock import Clock
-from stream_nb.columns.batch import FOREVER, NEVER, Batch, EventId, picked
+from stream_nb.columns.batch import FOREVER, NEVER, Batch
+from stream_nb.columns.events import EventId, picked
 from stream_nb.columns.rows import Ints, Mask
 from stream_nb.columns.times import is_disordered
 from stream_nb.labels.watermark.reports import LabelReport

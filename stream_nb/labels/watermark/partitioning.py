@@ -10,7 +10,8 @@ from collections.abc import Collection, Iterable
 import numpy as np
 from confluent_kafka import murmur2
 
-from stream_nb.columns.batch import Batch, EventId, key_id
+from stream_nb.columns.batch import Batch, key_id
+from stream_nb.columns.events import EventId
 from stream_nb.columns.rows import Mask
 from stream_nb.columns.values import spell
 from stream_nb.labels.watermark.reports import Facts, LabelReport

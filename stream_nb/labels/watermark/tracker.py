@@ -45,7 +45,7 @@ class WatermarkTracker:
         self._read_until = self._backlog_until = NEVER
         self._lookahead: Lookahead | None = None
         self._merged: tuple[Offsets, float] | None = None  # where that backlog ends, as of when
-        self._in_history = any(r.in_history for n, r in reports.items() if n in watermarks)
+        self._in_history = any(report.in_history for report in reports.values())
         self.misaligned = False
         for watermark in watermarks.values():
             watermark.times = replace(watermark.times, width=watermark.times.width or width)
