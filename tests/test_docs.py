@@ -143,8 +143,13 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 
 def test_every_key_command_and_reason_is_documented():
-    sections = {s.__name__.removesuffix("Config").lower(): s for s in Section.__subclasses__()}
-    keys = [f"{name}.{key}" for name, s in sections.items() if name for key in s.model_fields]
+    keys = [
+        f"{name}.{key}"
+        for name, field in Config.model_fields.items()
+        for section in (field.annotation, *get_args(field.annotation))
+        if isinstance(section, type) and issubclass(section, Section)
+        for key in section.model_fields
+    ]
     for page, words in (("config", keys), ("commands", COMMANDS), ("events", get_args(Reason))):
         text = (ROOT / f"docs/{page}.md").read_text()
         assert [word for word in words if f"`{word}" not in text] == []

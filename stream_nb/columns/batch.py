@@ -28,6 +28,8 @@ Reason = Literal[
     "invalid_json",
     "not_an_object",
     "schema_registry",
+    "unknown_schema",
+    "bad_body",
     "too_large",
     "too_deep",
     "bad_feature",

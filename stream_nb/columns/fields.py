@@ -20,6 +20,8 @@ class Fields(NamedTuple):
     label_filters: int = 0  # an event that matches one of the first so many is a label
     copied: tuple[str, ...] = ()  # are also kept as given
     activity: bool = False  # an event needs no feature, since it counts by its id and time
+    time_format: str | None = None
+    envelope: str | None = None
 
     @property
     def kinds(self) -> dict[str, Kind]:

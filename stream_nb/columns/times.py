@@ -14,7 +14,12 @@ _YEAR_10000 = 253_402_300_800_000
 _LATE_RECORDS, _LATE_SHARE = 16, 0.1
 
 
-def to_milliseconds(values: Sequence[str | float | None]) -> Ints:
+def refusal(time_format: str | None) -> str:
+    """Why a value gave NO_TIME. It follows the field's name."""
+    return "is absent, or neither ISO 8601 nor epoch seconds or milliseconds"
+
+
+def to_milliseconds(values: Sequence[str | float | None], time_format: str | None = None) -> Ints:
     """NO_TIME stands for what is absent or no time. A time without a zone is in UTC."""
     try:
         numbers = np.array(values, np.float64)

@@ -17,6 +17,7 @@ from stream_nb.config.labels_config import LabelsConfig
 from stream_nb.config.model_config import ModelConfig
 from stream_nb.config.output_config import OutputConfig
 from stream_nb.config.reading_fields import check_fields, source_kinds
+from stream_nb.config.schema_registry_config import SchemaRegistryConfig
 from stream_nb.config.score_config import ScoreConfig
 from stream_nb.config.section import Section, Topic
 from stream_nb.config.where import Where
@@ -33,6 +34,9 @@ class Config(Section):
         description="Consumer group, prefix of internal topics, label on metrics",
     )
     kafka: KafkaConfig = KafkaConfig()
+    schema_registry: SchemaRegistryConfig | None = Field(
+        default=None, description="For topics in Avro, Protobuf or JSON Schema"
+    )
     events: EventsConfig = EventsConfig()
     features: dict[FieldName, FeatureEntry] = Field(
         min_length=1,
@@ -58,6 +62,14 @@ class Config(Section):
             if labels.treated and not self.model.positive_class and named - {TRUE, FALSE}:
                 raise ValueError("labels.treated needs model.positive_class, the class to prevent")
         check_fields(self.event_fields)
+        for topic in self.events.by_topic:
+            if topic not in self.input_topics:
+                raise ValueError(f"events.by_topic.{topic}: it is not in kafka.input_topics")
+            check_fields(fields := self.fields_of(topic))
+            if len(fields.features) != len(self.event_fields.features):
+                raise ValueError(f"events.by_topic.{topic}.weight: only one weight is a feature")
+        if self.output.format == "avro" and not self.schema_registry:
+            raise ValueError("output.format: avro needs schema_registry.url")
         self.model.settings(self.feature_schema, recurring=False)  # it must fit in memory
         own = self.own_topics
         if len({*own, *self.input_topics}) != len(own) + len(self.input_topics):
@@ -105,7 +117,10 @@ class Config(Section):
 
     @property
     def event_fields(self) -> Fields:
-        events, activity = self.events, bool(self.running_features)
+        return self.fields_of(None)
+
+    def fields_of(self, topic: str | None) -> Fields:
+        events, activity = self.events.of(topic), bool(self.running_features)
         kinds = source_kinds(self.features, events.label)
         if activity and events.weight:
             kinds.setdefault(events.weight, "numeric")
@@ -119,6 +134,8 @@ class Config(Section):
             len(self.labels.when) if self.labels else 0,
             tuple(dict.fromkeys(self.copied_fields.values())),
             activity,
+            events.time_format,
+            events.envelope,
         )
 
     @property

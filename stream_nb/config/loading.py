@@ -8,9 +8,11 @@ from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
+from pydantic.alias_generators import to_snake
 from pydantic_core import ErrorDetails
 
 from stream_nb.config import Config
+from stream_nb.config.events_config import TopicEvents
 from stream_nb.config.features_config import Feature
 from stream_nb.config.section import Section
 from stream_nb.errors import ConfigError
@@ -18,8 +20,9 @@ from stream_nb.errors import ConfigError
 ENV_PREFIX = "STREAM_NB_"
 MAX_BYTES = 1 << 20
 
-_SECTIONS = {
-    section.__name__.removesuffix("Config").lower(): section for section in Section.__subclasses__()
+_SECTIONS: dict[str, type[Section]] = {
+    to_snake(section.__name__.removesuffix("Config")): section
+    for section in [*Section.__subclasses__(), *TopicEvents.__subclasses__()]
 }
 
 
@@ -87,7 +90,7 @@ def _override(data: dict[str, Any], variable: str, text: str) -> None:
     if len(path) == 1 and path[0].lower() not in Config.model_fields:
         return  # Kubernetes sets STREAM_NB_PORT and the like for a Service named stream-nb
     value: Any = text or None
-    if [part.lower() for part in path[:2]] == ["kafka", "properties"] and len(path) > 2:
+    if len(path) > 2 and path[0].lower() != "features" and path[1].lower() == "properties":
         path[2:] = [".".join(path[2:]).replace("_", ".")]
     elif text.startswith(("[", "{")) and "]:" not in text:  # a list or mapping, not [::1]:9092
         value = _parse(text, variable)

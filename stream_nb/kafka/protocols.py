@@ -72,6 +72,7 @@ class MessageFields(NamedTuple):
     topics: FieldReader
     numbers: FieldReader
     offsets: FieldReader
+    header: Callable[[Sequence[Any], str], Iterable[bytes | None]]
 
 
 @dataclass(slots=True)
@@ -111,6 +112,10 @@ class Messages:
 
     def offsets(self) -> list[int]:
         return list(self.fields.offsets(self.messages))
+
+    def header(self, name: str) -> list[bytes | None]:
+        """Each message's last header of that name."""
+        return list(self.fields.header(self.messages, name))
 
     def places(self) -> list[tuple[Partition, int]]:
         """Each message's partition and offset."""

@@ -38,9 +38,11 @@ def test_written_bytes_are_kafka_pythons(pairs, first):
     )
 )
 def test_kafka_pythons_bytes_are_read(rows):
-    times, offsets, keys, values = record_batches.read(built(rows), len(rows))
+    times, offsets, keys, values, headers = record_batches.read(built(rows), len(rows))
     expected = [(offset, time - rows[0][1], key, value) for offset, time, key, value, _ in rows]
     assert list(zip(offsets, times, keys, values, strict=True)) == expected
+    for name in {"absent", *(name for row in rows for name, _ in row[4])}:
+        assert record_batches.header(headers, name) == [dict(row[4]).get(name) for row in rows]
 
 
 @pytest.mark.parametrize("count", [1, 3, 2**31 - 1])

@@ -72,7 +72,10 @@ class Stored(NamedTuple):
     transaction: Transaction | None
 
 
-FIELDS = protocols.MessageFields(*(partial(map, attrgetter(name)) for name in Stored._fields[:6]))
+FIELDS = protocols.MessageFields(
+    *(partial(map, attrgetter(name)) for name in Stored._fields[:6]),
+    lambda messages, name: [dict(each.headers or ()).get(name) for each in messages],
+)
 
 
 @dataclass

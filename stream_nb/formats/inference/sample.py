@@ -18,7 +18,7 @@ from stream_nb.formats.files.ordering import SEED
 from stream_nb.formats.files.reader import FileRows
 from stream_nb.formats.files.table import Table
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
-from stream_nb.formats.json_events.lenient import parse
+from stream_nb.formats.objects.lenient import parse
 
 MAX_ROWS = 20_000
 MAX_BYTES = 8 << 20

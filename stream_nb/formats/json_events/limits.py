@@ -1,33 +1,19 @@
 """How large and how deep an event may be, checked before it is parsed."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.columns.batch import Reason
 from stream_nb.columns.jit import compiled
-from stream_nb.columns.rows import Ints, Mask
+from stream_nb.columns.rows import Ints
+from stream_nb.formats.decoded import Fault
 from stream_nb.formats.deserializer import MAX_EVENT_BYTES
 
 MAX_NESTING = 64
 
 _QUOTE, _BACKSLASH, _OPEN, _CLOSE = b'"\\{}'
 _BRACE_BIT = 0x20  # turns [ and ] into { and }
-
-
-class Fault(NamedTuple):
-    reason: Reason
-    detail: str  # names the field and what is wrong, never the value
-
-
-class Faults(dict[int, Fault]):
-    """The first fault of each record, by position."""
-
-    def add(self, bad: Mask, reason: Reason, detail: str) -> None:
-        for at in np.flatnonzero(bad).tolist():
-            self.setdefault(at, Fault(reason, detail))
 
 
 def screen(values: Sequence[bytes]) -> dict[int, Fault]:

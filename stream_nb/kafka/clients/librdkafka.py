@@ -45,6 +45,11 @@ _SILENT = logging.getLogger("librdkafka")  # its failures reach our log as excep
 _SILENT.disabled = True
 warnings.filterwarnings("ignore", "Producer .* during close")  # the next producer aborts for it
 
+
+def _header(messages: Sequence[Any], name: str) -> list[Any]:
+    return [dict(each).get(name) if each else None for each in map(Message.headers, messages)]
+
+
 _FIELDS = protocols.MessageFields(
     keys=partial(map, Message.key),
     values=partial(map, Message.value),
@@ -52,6 +57,7 @@ _FIELDS = protocols.MessageFields(
     topics=partial(map, Message.topic),
     numbers=partial(map, Message.partition),
     offsets=partial(map, Message.offset),
+    header=_header,
 )
 _ABSENT = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 _UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED)

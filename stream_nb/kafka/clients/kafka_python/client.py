@@ -52,7 +52,15 @@ from stream_nb.kafka.protocols import (
 
 _Settings = dict[str, Any]
 
-_FIELDS = protocols.MessageFields(*(partial(map, itemgetter(field)) for field in range(6)))
+_FIELDS = protocols.MessageFields(
+    keys=partial(map, itemgetter(0)),
+    values=partial(map, itemgetter(1)),
+    timestamps=partial(map, itemgetter(2)),
+    topics=partial(map, itemgetter(3)),
+    numbers=partial(map, itemgetter(4)),
+    offsets=partial(map, itemgetter(5)),
+    header=lambda messages, name: record_batches.header(map(itemgetter(6), messages), name),
+)
 _SHARED = {
     "client.id": "client_id",
     "security.protocol": "security_protocol",
@@ -211,7 +219,7 @@ class _Consumer:
             room = protocols.POLL_RECORDS - len(messages)
             taken, self._rest = self._rest[:room], self._rest[room:]
             if taken:
-                *_, topic, number, offset = taken[-1]
+                *_, topic, number, offset, _ = taken[-1]
                 self._next[Partition(topic, number)] = offset + 1
                 size += len(taken) * len(taken[-1][1] or b"")
             messages += taken

@@ -40,7 +40,8 @@ from stream_nb.kafka.protocols import (
     Refused,
 )
 
-Message = tuple[bytes | None, bytes | None, int, str, int, int]  # as `protocols.Columns` lists them
+# In the order of `protocols.MessageFields`
+Message = tuple[bytes | None, bytes | None, int, str, int, int, bytes | None]
 
 _BATCH_BYTES = 900_000  # under Kafka's default limit
 _LOG_APPEND_TIME = 1
@@ -199,13 +200,14 @@ def opened(record: Any, start: int) -> list[Message]:
     """The messages in a record of `bulk_consumer`, from the offset `start` on."""
     topic, number = record.topic, record.partition
     if not isinstance(record.value, list):  # of a format from before Kafka 0.11
-        return [(record.key, record.value, record.timestamp or -1, topic, number, record.offset)]
+        time = record.timestamp or -1
+        return [(record.key, record.value, time, topic, number, record.offset, None)]
     [batch] = record.value
     try:
         data = compression.decompress(
             batch.compression_type, bytes(memoryview(batch._buffer)[batch._pos :])
         )
-        times, offsets, keys, values = record_batches.read(data, batch.records_count)
+        times, offsets, keys, values, headers = record_batches.read(data, batch.records_count)
         if (np.diff(offsets, prepend=-1) <= 0).any() or (offsets > batch.last_offset_delta).any():
             raise ValueError("its offsets are out of order")
     except Exception as error:  # its checksum was right, so to fetch it again would not help
@@ -216,7 +218,7 @@ def opened(record: Any, start: int) -> list[Message]:
         times[:] = batch.max_timestamp
     offsets += batch.base_offset
     columns = keys, values, times.tolist(), repeat(topic), repeat(number), offsets.tolist()
-    messages = list(zip(*columns, strict=False))
+    messages = list(zip(*columns, headers, strict=False))
     return messages[offsets.searchsorted(start) :] if batch.base_offset < start else messages
 
 

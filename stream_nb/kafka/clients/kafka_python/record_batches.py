@@ -5,7 +5,8 @@ its timestamp and offset from the batch's, the key, the value, and the headers. 
 its length, or -1 for none, and then its bytes.
 """
 
-from functools import partial
+from collections.abc import Iterable
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -19,20 +20,34 @@ _LOW_63_BITS = 2**63 - 1
 _LEAST_BYTES = 7  # of a record
 
 
-def read(data: bytes, count: int) -> tuple[Ints, Ints, Blobs, Blobs]:
-    """The differences of timestamp and offset, the keys and the values. Headers are skipped."""
+def read(data: bytes, count: int) -> tuple[Ints, Ints, Blobs, Blobs, Blobs]:
+    """The differences of timestamp and offset, the keys, the values, and the unread headers."""
     if count > MAX_RECORDS:
         raise ValueError(f"it claims more than {MAX_RECORDS:,} records")
     if not 0 <= count * _LEAST_BYTES <= len(data):
         raise ValueError("it is damaged")
-    found = np.empty((6, count), np.int64)
+    found = np.empty((8, count), np.int64)
     if _scan(np.frombuffer(data, np.uint8), found) != len(data):
         raise ValueError("it is damaged")
-    keys, values = (
-        [None if end < start else data[start:end] for start, end in zip(*spans, strict=True)]
-        for spans in (found[2:4].tolist(), found[4:].tolist())
-    )
-    return found[0], found[1], keys, values
+    has_headers = (found[7] - found[6] > 1).any()
+    headers = _slices(data, found[6:]) if has_headers else [None] * count
+    return found[0], found[1], _slices(data, found[2:4]), _slices(data, found[4:6]), headers
+
+
+def header(headers: Iterable[bytes | None], name: str) -> Blobs:
+    """From each record's unread headers, the last of that name."""
+    wanted = name.encode()
+    return [_header(each, wanted) if each and wanted in each else None for each in headers]
+
+
+@lru_cache(maxsize=256)
+def _header(data: bytes, name: bytes) -> bytes | None:
+    start, end = _find_header(np.frombuffer(data, np.uint8), np.frombuffer(name, np.uint8))
+    return None if end < start else data[start:end]
+
+
+def _slices(data: bytes, spans: Ints) -> Blobs:
+    return [None if end < at else data[at:end] for at, end in zip(*spans.tolist(), strict=True)]
 
 
 def write(keys: Blobs, values: Blobs, first_offset: int) -> memoryview:
@@ -45,6 +60,7 @@ def write(keys: Blobs, values: Blobs, first_offset: int) -> memoryview:
 def warm_up() -> None:
     """Compile now: a pause of seconds would time out a transaction."""
     read(bytes(write([b"key"], [b"value"], 0)), 1)
+    header([b"name"], "name")
 
 
 def sizes(fields: Blobs) -> Ints:
@@ -77,8 +93,30 @@ def _scan(data: Bytes, found: Ints) -> int:
             at += max(size, 0)
         if at >= end:
             return -1
+        found[6, record], found[7, record] = at, end
         at = end
     return at
+
+
+@partial(compiled, boundscheck=True)
+def _find_header(data: Bytes, name: Bytes) -> tuple[int, int]:
+    """After their count, each header is a name and a value. Damage ends the search."""
+    _, at = _get(data, 0)
+    start, end = 0, -1
+    while at < len(data):
+        size, at = _get(data, at)
+        if not 0 <= size <= len(data) - at:
+            break
+        is_wanted = size == len(name)
+        for i in range(size if is_wanted else 0):
+            is_wanted &= data[at + i] == name[i]
+        size, at = _get(data, at + size)
+        if not -1 <= size <= len(data) - at:
+            break
+        if is_wanted:
+            start, end = at, at + size
+        at += max(size, 0)
+    return start, end
 
 
 @compiled

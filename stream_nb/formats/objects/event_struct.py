@@ -10,7 +10,8 @@ import numpy as np
 from stream_nb.columns.batch import MAX_ID_LENGTH
 from stream_nb.columns.fields import Fields
 from stream_nb.columns.rows import Schema
-from stream_nb.formats.json_events.unpack import SKIP, Leaves, header_size
+from stream_nb.formats.connect_types import OPERATION
+from stream_nb.formats.objects.unpack import SKIP, Leaves, header_size
 
 _Int = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]  # the most that MessagePack holds
 _SCALAR = str | _Int | float | bool | None
@@ -27,6 +28,7 @@ class EventStruct:
         schema = Schema(events.kinds)
         self._types: dict[str, Any] = {
             **dict.fromkeys(events.copied, _SCALAR),
+            **({OPERATION: _SCALAR} if events.envelope == "debezium" else {}),
             **{path: _ID for path in (events.id, events.time) if path},
             **({events.label: _SCALAR} if events.label else {}),
             **{path: _TYPES[kind] for path, kind in schema.kinds.items()},

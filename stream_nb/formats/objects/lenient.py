@@ -1,6 +1,7 @@
 """The slow path: a record that the strict decoder refused is coerced, or its fault is worded."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,12 +10,29 @@ import pydantic_core
 from stream_nb.columns.batch import MAX_ID_LENGTH, Reason
 from stream_nb.columns.fields import Fields
 from stream_nb.columns.values import NOUNS, to_number, to_text
-from stream_nb.formats.json_events.limits import Fault
+from stream_nb.formats.connect_types import OPERATION
+from stream_nb.formats.decoded import Fault
+
+# An escaped backslash or a whole surrogate pair, which are kept; or a lone surrogate.
+_ESCAPES = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+_TYPE_NAMES = frozenset(
+    {"$date", "$oid", "$numberDecimal", "$numberDouble", "$numberInt", "$numberLong"}
+    | {"boolean", "double", "float", "int", "long", "string"}
+)
 
 
 def parse(value: bytes) -> Any:
-    """Unlike msgspec, this takes NaN, huge numbers and a byte-order mark."""
+    """Unlike msgspec, this takes NaN, huge numbers, a byte-order mark and half an emoji."""
+    if b"\\u" in value:
+        value = _ESCAPES.sub(lambda found: found[1] or rb"\ufffd", value)
     return pydantic_core.from_json(value.removeprefix(b"\xef\xbb\xbf"))
+
+
+def unwrap(value: Any) -> Any:
+    """MongoDB's and Avro's JSON name a value's type: `{"$numberLong": "15"}`, `{"int": 15}`."""
+    while type(value) is dict and len(value) == 1 and not _TYPE_NAMES.isdisjoint(value):
+        [value] = value.values()
+    return value
 
 
 def _scalar(value: Any) -> Any:
@@ -47,7 +65,7 @@ class LenientReader:
     def __init__(self, fields: Fields, attributes: dict[str, str]) -> None:
         """`attributes` names the result's key for each field."""
         roles: dict[str | None, tuple[Callable[[Any], Any], Reason]] = {
-            **dict.fromkeys(fields.copied, (_scalar, "bad_feature")),
+            **dict.fromkeys((*fields.copied, OPERATION), (_scalar, "bad_feature")),
             fields.id: (_id, "bad_id"),
             fields.time: (_id, "bad_time"),
             fields.label: (_scalar, "bad_label"),
@@ -56,17 +74,20 @@ class LenientReader:
         roles[fields.weight] = to_number, "bad_weight"
         self._fields = [(path, name, *roles[path]) for path, name in attributes.items()]
 
-    def read(self, value: bytes) -> tuple[dict[str, Any], Fault | None]:
+    def read(self, event: Any) -> tuple[dict[str, Any], Fault | None]:
         """The fields that could be read, and the first fault."""
-        try:
-            event = parse(value)
-        except ValueError as error:
-            return {}, Fault("invalid_json", f"the event is not JSON: {error}")
+        if isinstance(event, str) and event.lstrip().startswith("{"):
+            detail = "the event is encoded twice: it is a JSON string that holds the object"
+            return {}, Fault("not_an_object", detail)
         if not isinstance(event, dict):
-            return {}, Fault("not_an_object", "the event is JSON, but not an object")
+            return {}, Fault(
+                "not_an_object", "the event is a list or a single value, not an object"
+            )
         found, fault = {}, None
         for path, name, read, reason in self._fields:
             given = _find(event, path) if "." in path else event.get(path)
+            if type(given) is dict:
+                given = unwrap(given)
             try:
                 found[name] = None if given is None else read(given)
             except ValueError as error:

@@ -1,0 +1,1 @@
+"""Objects, in JSON or MessagePack, become columns."""
