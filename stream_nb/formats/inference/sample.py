@@ -39,6 +39,7 @@ class Sample:
     classes: dict[str, int]  # as first spelled, with their rows in the whole file
     table: Table | None = None  # None for JSON Lines
     unusable: dict[str, str] = field(default_factory=dict)  # columns that were not read, and why
+    envelope: str | None = None  # that of `events`; `columns` are those of the row inside
 
     @property
     def is_table(self) -> bool:
