@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from stream_nb.columns.dates import check_pattern
+from stream_nb.columns.times import UNITS
 from stream_nb.config.section import Section, Topic
 from stream_nb.model.settings import lowered
 
@@ -12,6 +14,19 @@ from stream_nb.model.settings import lowered
 def _field(value: str) -> str:
     if re.search(r'["\\\x00-\x1f]', value):
         raise ValueError("a field's name cannot hold a quote, a backslash or a control character")
+    return value
+
+
+def _time_format(value: str) -> str:
+    if value.lower() in UNITS:
+        return value.lower()
+    advice = f"write one of {', '.join(UNITS)}, or a strftime pattern such as '%d/%m/%Y %H:%M'"
+    if not re.fullmatch(r"[^\x00-\x1f]{1,100}", value) or "%" not in value:
+        raise ValueError(advice)
+    try:
+        check_pattern(value)
+    except ValueError as error:
+        raise ValueError(f"the pattern {error}; {advice}") from None
     return value
 
 
@@ -26,8 +41,9 @@ class TopicEvents(Section):
     )
     id: FieldName | None = Field(default=None, description="Default: the record's key")
     time: FieldName | None = Field(default=None, description="Default: the record's timestamp")
-    time_format: str | None = Field(
-        default=None, description="s, ms, us, ns, days or a strftime pattern, for ambiguous times"
+    time_format: Annotated[str, AfterValidator(_time_format)] | None = Field(
+        default=None,
+        description="s, ms, us, ns, days, excel or a strftime pattern, for ambiguous times",
     )
     weight: FieldName | None = Field(
         default=None, description="The field that holds the example's weight; default: 1"
