@@ -7,10 +7,10 @@ holds the value.
 import math
 import re
 import unicodedata
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection
 from typing import Any
 
+from stream_nb.columns.amounts import read_amount
 from stream_nb.columns.rows import MISSING, Codes, Floats, Kind, Mask, compact, recode
 
 Scalar = str | int | float | bool
@@ -20,8 +20,27 @@ MAX_MAGNITUDE = 1e100  # keeps sums of squares finite
 TOO_LARGE = "has a magnitude over 1e100"
 INVALID = -2  # in place of a code
 TRUE, FALSE = "true", "false"
-FLAGS = {TRUE: TRUE, "yes": TRUE, "1": TRUE, FALSE: FALSE, "no": FALSE, "0": FALSE}
-MISSING_WORDS = frozenset({"", "?", "na", "nan", "null"})  # in a numeric or binary field
+_SAME_CLASS = {TRUE: TRUE, "yes": TRUE, "1": TRUE, FALSE: FALSE, "no": FALSE, "0": FALSE}
+# As classes these stay apart from true and false: F may be a grade, and N a direction.
+FLAGS = _SAME_CLASS | {"y": TRUE, "t": TRUE, "on": TRUE, "n": FALSE, "f": FALSE, "off": FALSE}
+
+# In lower case. As a category each is a value of its own, since NA may be North America.
+_NO_LABEL = frozenset(
+    {"", "?", ".", "na", "n/a", "n.a.", "<na>", "nan", "null", "(null)", "\\n"}
+    | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+)
+# In a numeric or binary field. The further ones may well be classes, as in "none, mild, severe".
+MISSING_WORDS = _NO_LABEL | {
+    "none",
+    "nil",
+    "nat",
+    "missing",
+    "unknown",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+}
 NOUNS = {list: "a list", dict: "an object", bool: "true or false", str: "text"}
 
 _WHOLE = re.compile(r"-?\d+\.0+")  # other zeros stay: version "1.10" is not "1.1"
@@ -45,7 +64,7 @@ def fold(value: Scalar) -> str:
 def meaning(name: Scalar) -> str:
     """The form in which classes are compared: as in `fold`, and true, yes and 1 are one word."""
     word = fold(name)
-    return FLAGS.get(word, word)
+    return _SAME_CLASS.get(word, word)
 
 
 def is_missing(value: Any) -> bool:
@@ -59,25 +78,38 @@ def too_large(numbers: Floats) -> Mask:
     return abs(numbers) > MAX_MAGNITUDE
 
 
-def to_number(value: Any) -> float:
-    """NaN is missing."""
-    number = value if type(value) is float else _parse_number(value)
+def to_number(value: Any, mark: str | None = None) -> float:
+    """NaN is missing. `mark` is the decimal mark, where a table's column has shown it."""
+    number = value if type(value) is float else _parse_number(value, mark)
     if abs(number) > MAX_MAGNITUDE:
         raise ValueError(TOO_LARGE)
     return number
 
 
-def _parse_number(value: Any) -> float:
-    is_text = isinstance(value, str)
-    if value.strip().lower() in MISSING_WORDS if is_text else is_missing(value):
+def _parse_number(value: Any, mark: str | None) -> float:
+    if isinstance(value, str):
+        return _parse_text(value, mark)
+    if is_missing(value):
         return math.nan
-    if not (isinstance(value, bool) or (is_text and "_" in value)):  # Python reads 1_0 as 10
-        try:
-            with suppress(TypeError, ValueError):
-                return float(value)
-        except OverflowError:
-            return math.inf
+    try:
+        if not isinstance(value, bool):
+            return float(value)
+    except OverflowError:
+        return math.inf
+    except (TypeError, ValueError):
+        pass
     raise ValueError(f"is {NOUNS.get(type(value), 'something else')}, not a number")
+
+
+def _parse_text(text: str, mark: str | None) -> float:
+    if text.strip().lower() in MISSING_WORDS:
+        return math.nan
+    if "_" not in text and not (mark == "," and "." in text):  # Python reads 1_0 as 10
+        try:
+            return float(text.replace(",", ".") if mark == "," else text)
+        except ValueError:
+            pass
+    return read_amount(text, mark)
 
 
 def to_category(value: Any) -> str:
@@ -96,10 +128,12 @@ def to_text(value: Any) -> str:
     return "" if is_missing(value) else value if isinstance(value, str) else spell(value)
 
 
-def to_class(value: Any) -> str:
+def to_class(value: Any, declared: Collection[str] = ()) -> str:
+    """NA and the like are no label, unless they are among the `declared` classes, folded."""
     if len(name := spell(value)) > MAX_CLASS_LENGTH:
         raise ValueError(f"is over {MAX_CLASS_LENGTH} characters long")
-    return name
+    is_placeholder = name == "None" or name.lower() in _NO_LABEL  # as Python prints it
+    return "" if is_placeholder and fold(name) not in declared else name
 
 
 def coerce_codes(
