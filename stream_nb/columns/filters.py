@@ -1,9 +1,14 @@
-"""Which events match a filter: every named field equals its value, or one of a list."""
+"""Which events match a filter: every named field equals its value, or one of several.
+
+A field that holds a list matches if any of its items does.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import not_
 
 import numpy as np
 
+from stream_nb.columns.lists import has_lists, items_of
 from stream_nb.columns.rows import Mask, Rows, Schema
 from stream_nb.columns.values import COERCE
 
@@ -37,5 +42,8 @@ class Filters:
     def _test(self, rows: Rows, field: str, values: frozenset[str | float]) -> Mask:
         if field in self._schema.numeric:
             return np.isin(rows.numbers[:, self._schema.numeric.index(field)], list(values))
-        wanted = np.array([*map(values.__contains__, rows.values), False])
+        found = map(values.__contains__, rows.values)
+        if has_lists(rows.values):
+            found = map(not_, map(values.isdisjoint, map(items_of, rows.values)))
+        wanted = np.array([*found, False])
         return wanted.take(rows.codes[:, self._schema.discrete.index(field)], mode="wrap")

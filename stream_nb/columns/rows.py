@@ -36,7 +36,10 @@ class Schema:
 
 @dataclass(slots=True)
 class Rows:
-    """n rows of features. The arrays are C-contiguous and writable."""
+    """n rows of features. The arrays are C-contiguous and writable.
+
+    A category or a text may stand for a list; see `lists`.
+    """
 
     numbers: Floats  # (n, numeric features); NaN is missing
     codes: Codes  # (n, discrete features); an index into `values`, or MISSING

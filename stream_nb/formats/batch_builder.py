@@ -10,6 +10,7 @@ from stream_nb.columns.batch import COMPLETE_UNTIL, MAX_ID_LENGTH, NO_TIME, Batc
 from stream_nb.columns.events import Events, picked
 from stream_nb.columns.fields import Fields
 from stream_nb.columns.filters import Filters
+from stream_nb.columns.lists import coercion
 from stream_nb.columns.rows import MAX_WEIGHT, MISSING, Examples, Ints, Mask, Rows, Schema
 from stream_nb.columns.times import refusal, to_milliseconds
 from stream_nb.formats.decoded import Decoded, Fault
@@ -61,8 +62,9 @@ class BatchBuilder:
                 faults.add(column, "bad_feature", f"{name} {rule.TOO_LARGE}")
         codes, values = np.empty((len(raw), len(schema.discrete)), np.int32), list[str]()
         for kind, columns in self._columns.items():
+            coerce = coercion(kind, decoded.scalars)
             codes[:, columns], problem = rule.coerce_codes(
-                raw[:, columns], decoded.scalars, rule.COERCE[kind], values
+                raw[:, columns], decoded.scalars, coerce, values
             )
             for column in columns if problem else ():
                 detail = f"{schema.discrete[column]} {problem}"
@@ -74,7 +76,7 @@ class BatchBuilder:
             faults.add(labels == rule.INVALID, "bad_label", f"{label} {problem}")
         texts = np.empty((len(raw), len(schema.text)), object)
         for place, name in enumerate(schema.text):
-            texts[:, place] = list(map(rule.to_text, decoded.column(name)))
+            texts[:, place] = _texts(decoded, name)
         weights = None
         if weight := self._fields.weight:
             weights = np.nan_to_num(numbers[:, schema.numeric.index(weight)], nan=1)
@@ -101,7 +103,7 @@ class BatchBuilder:
         if fields.copied:
             events.copied = np.empty((n, len(fields.copied)), object)
             for place, name in enumerate(fields.copied):
-                events.copied[:, place] = decoded.column(name)
+                events.copied[:, place] = np.fromiter(decoded.column(name), object, n)
         return events, ~(named | labelled)
 
     def _ids(self, decoded: Decoded, records: Records) -> list[Any]:
@@ -130,6 +132,18 @@ class BatchBuilder:
             times[untyped] = to_milliseconds(picked(decoded.column(name), untyped), time_format)
         decoded.faults.add(times == NO_TIME, "bad_time", f"the time {name} {refusal(time_format)}")
         return times
+
+
+def _texts(decoded: Decoded, name: str) -> list[str]:
+    given, texts = decoded.column(name), list[str]()
+    coercing = map(coercion("text", given), given)
+    while len(texts) < len(given):
+        try:
+            texts.extend(coercing)  # keeps what came before a failure, and resumes after it
+        except ValueError as error:
+            decoded.faults.setdefault(len(texts), Fault("bad_feature", f"{name} {error}"))
+            texts.append("")
+    return texts
 
 
 def _statements(decoded: Decoded, bare: Mask) -> dict[int, int]:

@@ -11,6 +11,7 @@ from stream_nb.model.classes import Classes
 from stream_nb.model.kernel import state as kernel
 from stream_nb.model.kernel.state import (
     BANDS,
+    ITEMS_KEPT,
     NAME_BYTES,
     RECENT,
     SPREAD,
@@ -65,6 +66,7 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
     buffer = kernel.ReplayBuffer(
         values=np.full((places, values), np.nan),
         words=np.zeros((places, bags, WORDS_KEPT), np.int64),
+        items=np.zeros((ITEMS_KEPT if layout.discrete else 0, places, 2), np.int64),
         labels=np.zeros(places, np.int64),
         weights=np.ones(places),
         units=np.zeros((places, 2)),
@@ -79,6 +81,8 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         entries=np.zeros(len(layout.cells), np.int64),
         word_ends=np.zeros(bags + 1, np.int64),
         words=np.zeros((bags * WORDS_KEPT, 4), np.int64),
+        item_ends=np.zeros(len(layout.discrete) + 1, np.int64),
+        items=np.zeros((ITEMS_KEPT, 4), np.int64),
         evidence=np.zeros((0, lanes), np.float32),
         lanes=np.zeros(lanes, np.float32),
         by_class=np.zeros((0, 2)),

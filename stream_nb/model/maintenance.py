@@ -32,6 +32,8 @@ def tidy(state: State, layout: Layout, label: int = MISSING) -> State:
 
     needed, classes = tables.held + 1, tables.counts.shape[1]
     needed[len(state.row.keys) :] += np.diff(state.row.word_ends)
+    if state.row.item_ends[-1]:
+        needed[: len(layout.discrete)] += np.diff(state.row.item_ends)
     if label >= classes:  # a few classes ahead, so that many new ones do not each move the tables
         classes = min(len(state.tally.examples), label + label // 8 + 2)
     return state._replace(tables=with_room(tables, layout, needed, classes))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from stream_nb.columns.jit import is_cached, pinned
+from stream_nb.columns.lists import SEPARATOR, has_lists
 from stream_nb.columns.rows import (
     MAX_WEIGHT,
     MIN_WEIGHT,
@@ -107,10 +108,10 @@ class Model:
         np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)), out=ends[1:])
         if rows.texts.size:
             longest = np.diff(ends[: rows.texts.size + 1 : rows.texts.shape[1]]).max()
-            room = longest // 2 + SHAPES * rows.texts.shape[1]  # a word takes two bytes or more
-            if len(self.state.row.words) < room:
-                row = self.state.row._replace(words=np.empty((room, 4), np.int64))
-                self.state = self.state._replace(row=row)
+            self._reserve("words", longest + SHAPES * rows.texts.shape[1])
+        if has_lists(rows.values):
+            items = np.array([*(value.count(SEPARATOR) for value in rows.values), 0])
+            self._reserve("items", items[rows.codes].sum(1).max(initial=0))
         utf8 = np.frombuffer(b"".join(encoded), np.uint8)
         keys = np.zeros(len(rows.values), np.int64)
         numbers, codes = (
@@ -119,6 +120,12 @@ class Model:
         )
         weights = np.ones(len(labels)) if weights is None else weights
         return Inputs(numbers, codes, labels, weights, places.astype(np.int64), utf8, ends, keys)
+
+    def _reserve(self, name: str, room: int) -> None:
+        """Make room for the words or the items of one row."""
+        if len(getattr(self.state.row, name)) < room:
+            row = self.state.row._replace(**{name: np.empty((room, 4), np.int64)})
+            self.state = self.state._replace(row=row)
 
     def outputs(self, n: int, reasons: int) -> Outputs:
         return Outputs(
@@ -174,7 +181,7 @@ class Model:
             )
             spans = outputs.words[rows, ranks].tolist()
             for row, rank, found in zip(rows.tolist(), ranks.tolist(), spans, strict=True):
-                words[row, rank] = [str(utf8[a:b], "utf-8") for a, b in found if b]
+                words[row, rank] = [str(utf8[a:b], "utf-8", "replace") for a, b in found if b]
         return Reasons(names, outputs.sources, outputs.log_odds, outputs.base, words)
 
 

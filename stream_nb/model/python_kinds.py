@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from stream_nb.columns.lists import EMPTY
 from stream_nb.columns.rows import MISSING, Kind
 from stream_nb.columns.values import is_missing, spell
 from stream_nb.model.kind_inference import infer_kind
+from stream_nb.model.python_values import LISTS
 
 MAX_VALUES = 50  # with more distinct values than this, a kind is settled
 
@@ -38,10 +40,13 @@ class FeatureKinds:
     guesses: Guesses
 
     def after_row(self, x: Mapping[Hashable, Any]) -> FeatureKinds:
-        new, counted = {}, {}
+        new, counted = dict[str, Kind](), {}
         for key, value in x.items():
             name = str(key)
-            if name not in self.kinds and not is_missing(value):
+            if isinstance(value, LISTS):
+                if name not in self.kinds:
+                    new[name] = "categorical"
+            elif name not in self.kinds and not is_missing(value):
                 new[name] = kind_of(value)
             elif self.guesses.get(name) and not is_missing(value):
                 counted[name] = kind_of(value), Counter([spell(value)])
@@ -69,6 +74,8 @@ class FeatureKinds:
 
 def _count(column: Any) -> tuple[Kind, Counter[str]] | None:
     """None if every value is missing."""
+    if column.dtype.kind == "O" and any(isinstance(value, LISTS) for value in column):
+        return "categorical", Counter([EMPTY])
     codes, distinct = column.factorize()
     counts = np.bincount(codes[codes != MISSING]).tolist()
     if column.dtype.kind in "fiu":  # further numbers would tell no more

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_nb.columns.lists import coercion
 from stream_nb.columns.rows import MISSING, Kind, Rows, Schema
-from stream_nb.columns.values import COERCE, coerce_codes, to_text, too_large
+from stream_nb.columns.values import COERCE, coerce_codes, too_large
 
 NAMES_SHOWN = 10
+LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 def row_of(x: Mapping[Hashable, Any], schema: Schema, lenient: Container[str] = ()) -> Rows:
@@ -42,15 +44,22 @@ def rows_of(frame: Any, schema: Schema, lenient: Container[str] = ()) -> Rows:
             rows.numbers[:, place] = values
     for place, name in enumerate(schema.discrete):
         if name in columns:
-            codes, distinct = frame[columns[name]].factorize()
+            codes, distinct = factorized(frame[columns[name]])
             coerce = partial(_coerce, name, schema.kinds[name], lenient)
             rows.codes[:, place], problem = coerce_codes(codes, list(distinct), coerce, rows.values)
             if problem:
                 raise ValueError(problem)
     for place, name in enumerate(schema.text):
         if name in columns:
-            rows.texts[:, place] = list(map(to_text, frame[columns[name]]))
+            rows.texts[:, place] = [_coerce(name, "text", lenient, v) for v in frame[columns[name]]]
     return rows
+
+
+def factorized(column: Any) -> Any:
+    try:
+        return column.factorize()
+    except (TypeError, NotImplementedError):  # lists
+        return np.arange(len(column)), column
 
 
 def columns_of(frame: Any, features: Container[str] | None = None) -> dict[str, Hashable]:
@@ -99,6 +108,9 @@ def _coerce(name: str, kind: Kind, lenient: Container[str], value: Any) -> Any:
     if kind == "numeric" and isinstance(value, bool):  # in Python, unlike JSON, True is a number
         return float(value)
     try:
+        if isinstance(value, LISTS):
+            items = list(value)
+            return coercion(kind, [items])(items)
         return COERCE[kind](value)
     except ValueError as error:
         if name in lenient:

@@ -16,6 +16,7 @@ from stream_nb.model.layout import Layout
 
 NamedArrays = dict[str, memoryview]  # of bytes; large ones are not copied out of the state or file
 _NOTHING = memoryview(b"")
+_ITEMS = "recent_items.keys"  # only of a feature that has lists in the replay buffer
 
 _BIG = 1e250
 _COUNT, _AMOUNT, _WEIGHT, _SQUARES = (0, 2**53), (0, 1e60), (-1e9, 1e9), (0.5, 1e30)
@@ -104,12 +105,16 @@ def extract(state: State, layout: Layout, rows_from: int | None) -> Statistics:
     if len(rows) == len(versions):
         parts = _views(state, layout, slice(len(rows)))
     else:  # oldest first, which is the order in which a buffer that has filled up replaces them
-        parts = _views(state, layout, rows[versions[rows].argsort(kind="stable")])
+        rows = rows[versions[rows].argsort(kind="stable")]
+        parts = _views(state, layout, rows)
         parts[-1]["cursor"] = np.array([max(len(rows) - 1, 0)], np.int64)
     sections = {
         source: {name: _stored(view) for name, view in views.items()}
         for source, views in parts.items()
     }
+    keys, owners = state.buffer.items[:, rows].T
+    for f in np.unique(owners[keys != 0]).tolist():
+        sections[layout.discrete[f]][_ITEMS] = _stored(np.where(owners == f, keys, 0))
     names = layout.names
     return Statistics(
         sections[-1],
@@ -143,6 +148,7 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
         if source in sections:
             for name, view in views.items():
                 _fill(view, name, sections[source].get(name))
+    _restore_items(state.buffer.items[:, : now["filled"]].T, layout, sections)
 
     labels = state.buffer.labels[: now["filled"]]
     _require(now["version"] == state.tally.examples.sum(), "version")
@@ -157,6 +163,16 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
         _require((keys[1:] != keys[:-1]).all(), "keys")
         index(tables, table)
     return maintenance.tidy(state, layout)
+
+
+def _restore_items(items: Array, layout: Layout, sections: dict[int, NamedArrays]) -> None:
+    keys, owners = items
+    for f, source in enumerate(layout.discrete):
+        if data := sections.get(source, {}).get(_ITEMS):
+            _fill(own := np.empty(keys.shape, np.int64), _ITEMS, data)
+            keys[own != 0], owners[own != 0] = own[own != 0], f
+    gaps_last = np.argsort(keys == 0, kind="stable")  # a dropped feature leaves some
+    items[:] = np.take_along_axis(items, gaps_last[None], 2)
 
 
 def _later_additions(overall: NamedArrays, rows: int) -> NamedArrays:

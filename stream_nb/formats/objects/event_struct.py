@@ -11,12 +11,14 @@ from stream_nb.columns.batch import MAX_ID_LENGTH
 from stream_nb.columns.fields import Fields
 from stream_nb.columns.rows import Schema
 from stream_nb.formats.connect_types import OPERATION
+from stream_nb.formats.objects.lenient import list_fields
 from stream_nb.formats.objects.unpack import SKIP, Leaves, header_size
 
 _Int = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]  # the most that MessagePack holds
 _SCALAR = str | _Int | float | bool | None
 _ID = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)] | _Int | float | None
 _TYPES = {"numeric": float | None, "categorical": _SCALAR, "binary": _SCALAR, "text": str | None}
+_LIST = list[_SCALAR]
 
 _Tree = dict[str, "str | _Tree"]  # a JSON key leads to a path of the config, or to more keys
 
@@ -33,6 +35,8 @@ class EventStruct:
             **({events.label: _SCALAR} if events.label else {}),
             **{path: _TYPES[kind] for path, kind in schema.kinds.items()},
         }
+        for path in list_fields(events):
+            self._types[path] |= _LIST
         self._leaves: list[tuple[str, str]] = []  # (path, attribute), in the struct's order
         tree = self._tree()
         self.struct = self._define(tree, "")

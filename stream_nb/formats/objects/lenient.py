@@ -3,12 +3,14 @@
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pydantic_core
 
 from stream_nb.columns.batch import MAX_ID_LENGTH, Reason
 from stream_nb.columns.fields import Fields
+from stream_nb.columns.lists import LIST_KINDS, NESTED
 from stream_nb.columns.values import NOUNS, to_number, to_text
 from stream_nb.formats.connect_types import OPERATION
 from stream_nb.formats.decoded import Fault
@@ -17,7 +19,7 @@ from stream_nb.formats.decoded import Fault
 _ESCAPES = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 _TYPE_NAMES = frozenset(
     {"$date", "$oid", "$numberDecimal", "$numberDouble", "$numberInt", "$numberLong"}
-    | {"boolean", "double", "float", "int", "long", "string"}
+    | {"array", "boolean", "double", "float", "int", "long", "string"}
 )
 
 
@@ -33,6 +35,22 @@ def unwrap(value: Any) -> Any:
     while type(value) is dict and len(value) == 1 and not _TYPE_NAMES.isdisjoint(value):
         [value] = value.values()
     return value
+
+
+def list_fields(fields: Fields) -> set[str]:
+    """Those that may hold a list."""
+    kinds = dict.fromkeys(fields.copied, "categorical") | fields.kinds
+    found = {path for path, kind in kinds.items() if kind in LIST_KINDS}
+    return found - {fields.id, fields.time, fields.label}
+
+
+def _list_or(read: Callable[[Any], Any], value: Any) -> Any:
+    if type(value) is not list:
+        return read(value)
+    items = list(map(unwrap, value))
+    if not {list, dict}.isdisjoint(map(type, items)):
+        raise ValueError(NESTED)
+    return list(map(_scalar, items))
 
 
 def _scalar(value: Any) -> Any:
@@ -72,6 +90,8 @@ class LenientReader:
         }
         roles |= {path: (_READ[kind], "bad_feature") for path, kind in fields.kinds.items()}
         roles[fields.weight] = to_number, "bad_weight"
+        for path in list_fields(fields):
+            roles[path] = partial(_list_or, roles[path][0]), roles[path][1]
         self._fields = [(path, name, *roles[path]) for path, name in attributes.items()]
 
     def read(self, event: Any) -> tuple[dict[str, Any], Fault | None]:

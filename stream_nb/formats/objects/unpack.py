@@ -12,14 +12,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.columns.jit import entry, inlined
+from stream_nb.columns.jit import entry, inlined, step
 from stream_nb.columns.rows import MISSING, Bytes, Codes, Floats
-from stream_nb.columns.values import Scalar
 
 SKIP = -1
 
 
-_NIL, _ARRAY32 = 0xC0, 0xDD
+_NIL, _ARRAY, _ARRAY16, _ARRAY32 = 0xC0, 0x90, 0xDC, 0xDD
 
 
 class Leaves(NamedTuple):
@@ -37,12 +36,16 @@ class _Distinct(NamedTuple):
 
 
 def _tag_table() -> Codes:
-    """For each MessagePack tag: the bytes in its value, and how many after it give more length."""
+    """For each MessagePack tag: the bytes in its value, and how many after it give more length.
+
+    An array has 0 bytes here, since its items have to be walked.
+    """
     table = np.zeros((256, 2), np.int32)
     table[:, 0] = 1
     table[0xA0:0xC0, 0] += np.arange(32, dtype=np.int32)  # short strings
     table[0xCB:0xD4, 0] += (8, 1, 2, 4, 8, 1, 2, 4, 8)  # float64, unsigned and signed integers
     table[0xD9:0xDC] += ((1, 1), (2, 2), (4, 4))  # longer strings
+    table[_ARRAY : _ARRAY + 16] = table[_ARRAY16 : _ARRAY32 + 1] = 0
     return table
 
 
@@ -62,7 +65,7 @@ class Unpacker:
         self._coded = int(np.count_nonzero(leaves.code_columns != SKIP))
         self._encoder, self._buffer = msgspec.msgpack.Encoder(), bytearray()
 
-    def unpack(self, structs: Sequence[Any]) -> tuple[Floats, Codes, list[Scalar]]:
+    def unpack(self, structs: Sequence[Any]) -> tuple[Floats, Codes, list[Any]]:
         """Return the numbers, and the coded values as indices into a list of the distinct ones."""
         n = len(structs)
         self._encoder.encode_into(structs, self._buffer)
@@ -93,7 +96,9 @@ def _walk(
                 bits[row, np.uint64(leaves.number_columns[leaf])] = _big_endian(data, start + 1, 8)
                 at = start + 9
                 continue
-            at = start + _TAGS[tag, 0] + np.int64(_big_endian(data, start + 1, _TAGS[tag, 1]))
+            at = _scalar_end(data, start)
+            if at == start:
+                at = _array_end(data, start)
             if leaves.code_columns[leaf] == SKIP or tag == _NIL:
                 continue
             slot = _hash(data, start, at) & (len(slots) - 1)
@@ -108,6 +113,24 @@ def _walk(
                 slots[slot] = count
             codes[row, np.uint64(leaves.code_columns[leaf])] = slots[slot] - 1
     return count, size
+
+
+@inlined
+def _scalar_end(data: Bytes, start: int) -> int:
+    tag = data[np.uint64(start)]
+    end: int = start + _TAGS[tag, 0] + np.int64(_big_endian(data, start + 1, _TAGS[tag, 1]))
+    return end
+
+
+@step
+def _array_end(data: Bytes, start: int) -> int:
+    """Its items are scalars."""
+    tag = data[np.uint64(start)]
+    width = 2 if tag == _ARRAY16 else 4 if tag == _ARRAY32 else 0
+    at = start + 1 + width
+    for _ in range(np.int64(_big_endian(data, start + 1, width)) if width else np.int64(tag & 15)):
+        at = _scalar_end(data, at)
+    return at
 
 
 @inlined

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from stream_nb.columns.jit import step
-from stream_nb.model.kernel.arithmetic import clip, dot, fast_log
+from stream_nb.model.kernel.arithmetic import clip, fast_log
 from stream_nb.model.kernel.reading import ENTRY
-from stream_nb.model.kernel.state import LONG, SHORT, Moments, Row, Tables, Tally, Weights
+from stream_nb.model.kernel.state import LONG, SHORT, Moments, Row, Tables, Tally
 
 LIMIT = 4.0  # of one lane's evidence, so that no single value can settle a score
 CELL_PRIOR = 1.5  # imagined examples of each class in every category and bin
@@ -167,27 +167,3 @@ def words(tally: Tally, tables: Tables, row: Row, known: int, without: Omitted) 
             for k in range(known):
                 row.evidence[k, lane] = (row.scores[k] - centre) / math.sqrt(max(n, 1))
                 row.evidence[k, lane + 2] = (row.scores[k] - centre) / 8
-
-
-@step
-def score(
-    tally: Tally,
-    moments: Moments,
-    tables: Tables,
-    weights: Weights,
-    row: Row,
-    pairs: int,
-    without: Omitted,
-) -> None:
-    """Fill `row.evidence` and `row.scores`."""
-    known = tally.scalars[0]["known"]
-    priors(tally, row, known)
-    cells(tables, row, len(row.keys) - pairs, known, without)
-    pair_cells(tally, tables, row, len(row.keys) - pairs, known, without)
-    curves(tally, moments, row, known)
-    take_logs(row, known)
-    words(tally, tables, row, known, without)
-    for k in range(known):
-        row.scores[k] = weights.bias[k] + dot(weights.value, row.evidence[k])
-        if known > 2:
-            row.scores[k] += dot(weights.own[k], row.evidence[k])

@@ -1,7 +1,16 @@
 """The loop: read a row, score it, learn it."""
 
 from stream_nb.columns.jit import entry, wide
-from stream_nb.model.kernel import evidence, learning, predicting, reading, textbook, training
+from stream_nb.model.kernel import (
+    adaptive,
+    evidence,
+    items,
+    learning,
+    predicting,
+    reading,
+    textbook,
+    training,
+)
 from stream_nb.model.kernel.state import LONG, SHORT, Inputs, Outputs, State
 
 MAX_UNIT = 1e30
@@ -24,15 +33,18 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
             now["halted"] = True
             return i
 
-        reading.read_values(spec, batch, i, row)
+        has_list = reading.read_values(spec, batch, i, row)
         if spec.growing and label < 0:
             reading.pull_in(spec, tally, moments, tables, row)
         reading.look_up(spec, tables, pairs, row)
+        fit = items.read(spec, tables, batch, i, row) if has_list else True
         if spec.texts:
             reading.read_words(spec, tables, batch, i, row)
-            if label >= 0 and not reading.words_fit(tables, row):
-                now["halted"] = True
-                return i
+            fit &= reading.words_fit(tables, row)
+        if label >= 0 and not fit:
+            now["halted"] = True
+            return i
+        if spec.texts:
             now["stamp"] += 1
             if spec.adaptive:
                 evidence.drop_repeats(tally, tables, row)
@@ -42,7 +54,7 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
         if known > 1 and (spec.adaptive or place >= 0 or sampled):
             if spec.adaptive:
                 nothing = (wide(-1), 0.0, 0.0)
-                evidence.score(tally, moments, tables, weights, row, len(pairs.born), nothing)
+                adaptive.score(tally, moments, tables, weights, row, len(pairs.born), nothing)
             else:
                 textbook.score(spec, tally, moments, tables, row)
             predicting.softmax(row, known)
@@ -76,6 +88,8 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
         if spec.adaptive:
             learning.clip_outliers(tally, moments, row, burst)
             learning.keep(tally, buffer, row, label, weight, long, short)
+            if len(buffer.items) and (has_list or buffer.items[0, now["cursor"], 0]):
+                items.keep(buffer.items, now["cursor"], row)
             due |= now["version"] + 1 >= now["review_at"]
         for own in (wide(0), label + 1):
             # scikit-learn takes `var_smoothing` from a pooled variance that ignores weights.
@@ -83,6 +97,8 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
             learning.add_numbers(moments, row, own, counted, short)
         due |= learning.add_keys(spec, tables, batch, i, row, long, short)
         due |= learning.add_words(spec, tables, batch, i, row, long, short)
+        if has_list:
+            due |= items.learn(tables, batch.utf8, row, label, long, short)
         learning.advance(spec, tally, label, weight, burst)
         if due or label >= known or max(tally.unit[LONG], tally.unit[SHORT]) > MAX_UNIT:
             now["halted"] = True

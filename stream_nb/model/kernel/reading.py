@@ -3,10 +3,12 @@
 import numpy as np
 
 from stream_nb.columns.jit import step, wide
+from stream_nb.columns.lists import START
 from stream_nb.model.kernel.counts import find
 from stream_nb.model.kernel.state import (
     BANDS,
     LONG,
+    NAME_BYTES,
     Array,
     Inputs,
     Moments,
@@ -19,6 +21,8 @@ from stream_nb.model.kernel.state import (
 
 KEY, ENTRY, FIRST, LAST = range(4)  # the columns of `Row.words`
 SHAPES = 64
+LIST = -1  # in place of a key
+_START, _SEPARATOR = START.encode()
 KNOWN_EXAMPLES, KNOWN_SHARE = 20.0, 0.002  # what a bin needs to count as known
 MAX_PULL = 48  # bins, of an eighth of an octave
 
@@ -33,17 +37,36 @@ def key_of(utf8: Array, first: int, last: int) -> int:
 
 
 @step
-def read_values(spec: Spec, batch: Inputs, i: int, row: Row) -> None:
-    numeric, discrete = batch.numbers.shape[1], batch.codes.shape[1]
+def is_list(utf8: Array, first: int, end: int) -> bool:
+    found: bool = end - first > 2 and utf8[first] == _START and utf8[first + 1] == _SEPARATOR
+    return found
+
+
+@step
+def item_end(utf8: Array, at: int, end: int) -> int:
+    while at < end and utf8[np.uint64(at)] != _SEPARATOR:
+        at += 1
+    return at
+
+
+@step
+def read_values(spec: Spec, batch: Inputs, i: int, row: Row) -> bool:
+    """Returns whether a discrete feature holds a list."""
+    numeric, discrete, has_list = batch.numbers.shape[1], batch.codes.shape[1], False
     for f in range(numeric):
         row.values[f] = batch.numbers[i, spec.columns[f]]
     texts = len(batch.ends) - 1 - len(batch.keys)
     for f in range(discrete):
         code = batch.codes[i, spec.columns[numeric + f]]
         if code >= 0 and batch.keys[code] == 0:
-            string = texts + code
-            batch.keys[code] = key_of(batch.utf8, batch.ends[string], batch.ends[string + 1])
-        row.values[numeric + f] = batch.keys[code] if code >= 0 else np.nan
+            first, end = batch.ends[texts + code], batch.ends[texts + code + 1]
+            listed = is_list(batch.utf8, first, end)
+            batch.keys[code] = LIST if listed else key_of(batch.utf8, first, end)
+        key = batch.keys[code] if code >= 0 else 0
+        row.values[numeric + f] = key if key > 0 else np.nan
+        has_list |= key == LIST
+    row.item_ends[-1] = 0
+    return has_list
 
 
 @step
@@ -147,12 +170,24 @@ def _split(spec: Spec, utf8: Array, at: int, end: int, words: Array, n: int) -> 
 
 @step
 def read_words(spec: Spec, tables: Tables, batch: Inputs, i: int, row: Row) -> None:
-    n = 0
+    """A list has its items' words. A short item that is not just one word also counts whole."""
+    n, utf8, words = 0, batch.utf8, row.words
     for f in range(spec.texts):
         string = i * spec.texts + spec.columns[len(row.values) + f]
-        n, shapes = _split(
-            spec, batch.utf8, batch.ends[string], batch.ends[string + 1], row.words, n
-        )
+        first, end, shapes = batch.ends[string], batch.ends[string + 1], 0
+        listed = is_list(utf8, first, end)
+        first += 2 * listed
+        while first < end:
+            last, before = item_end(utf8, first, end) if listed else end, n
+            n, found = _split(spec, utf8, first, last, words, n)
+            if listed and 0 < last - first <= NAME_BYTES:
+                words[n, KEY], words[n, FIRST], words[n, LAST] = (
+                    key_of(utf8, first, last),
+                    first,
+                    last,
+                )
+                n += n == before or words[before, KEY] != words[n, KEY]
+            shapes, first = shapes | found, last + 1
         row.word_ends[(2 * f if spec.adaptive else f) + 1] = n
         if spec.adaptive:
             for shape in range(SHAPES):

@@ -1,7 +1,7 @@
 """Experience replay: training on recent examples, each scored as if it had not been learned."""
 
 from stream_nb.columns.jit import entry, step
-from stream_nb.model.kernel import evidence, predicting, reading, training
+from stream_nb.model.kernel import adaptive, evidence, items, predicting, reading, training
 from stream_nb.model.kernel.counts import find
 from stream_nb.model.kernel.state import LONG, SHORT, Array, Moments, Row, State, Tables
 
@@ -51,11 +51,12 @@ def replay(state: State, places: Array) -> None:
             row.values[f] = buffer.values[place, f]
         reading.look_up(spec, tables, pairs, row)
         _recall_words(tables, row, buffer.words[place])
+        items.recall(buffer.items, place, tables, row)
         tally.scalars[0]["stamp"] += 1
         evidence.drop_repeats(tally, tables, row)
         _take_out(moments, row, label + 1, units)
         without = (label, units[LONG], units[SHORT])
-        evidence.score(tally, moments, tables, weights, row, len(pairs.born), without)
+        adaptive.score(tally, moments, tables, weights, row, len(pairs.born), without)
         _put_back(moments, row, label + 1)
         predicting.softmax(row, known)
         for k in range(known):

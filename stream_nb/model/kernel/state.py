@@ -17,6 +17,7 @@ BANDS = 16  # at most, on each side of a pair
 RECENT = 1_024  # places in the replay buffer
 SPREAD = 4  # slots for each entry: few probes collide, so their branches are predictable
 WORDS_KEPT = 48  # of a recent text
+ITEMS_KEPT = 64  # of all the lists in a recent example
 NAME_BYTES = 48  # of a category or word, kept for display; its key covers all of it
 
 SCALARS = np.dtype(
@@ -114,6 +115,7 @@ class ReplayBuffer(NamedTuple):
 
     values: Array  # (places, numeric and discrete features); as `Row.values`
     words: Array  # (places, text tables, WORDS_KEPT); keys, then 0; full where a text is too long
+    items: Array  # (ITEMS_KEPT, places, 2); a key and its discrete feature, or zeros
     labels: Array  # (places,)
     weights: Array  # (places,); as given with each example
     units: Array  # (places, 2); what each example counts for in the statistics
@@ -139,6 +141,8 @@ class Row(NamedTuple):
     entries: Array  # the same shape; -1 where the table lacks the key
     word_ends: Array  # (text tables + 1,); table t's words run from [t] to [t + 1]
     words: Array  # (room, 4); key, entry, and the first and last byte of each word
+    item_ends: Array  # (discrete features + 1,); likewise for lists. If the last is 0, ignore all
+    items: Array  # (room, 4); as `words`
     evidence: Array  # (classes, lanes)
     lanes: Array  # (lanes,)
     by_class: Array  # (classes, 2)
@@ -171,7 +175,7 @@ class Inputs(NamedTuple):
     places: Array  # (n,); the row of `Outputs` to fill, or -1
     utf8: Array  # all strings, end to end
     ends: Array  # (strings + 1,); string s runs from [s] to [s + 1]
-    keys: Array  # (values,); 0 until the value is first used
+    keys: Array  # (values,); 0 until the value is first used, and negative for a list
 
 
 class Outputs(NamedTuple):

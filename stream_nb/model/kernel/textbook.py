@@ -48,6 +48,16 @@ def categories(spec: Spec, tables: Tables, row: Row, known: int) -> None:
 
 
 @step
+def items(spec: Spec, tables: Tables, row: Row, known: int) -> None:
+    for f in range(len(spec.binary)):
+        for item in range(row.item_ends[f], row.item_ends[f + 1]):
+            found = row.items[item, ENTRY]
+            for k in range(known if found >= 0 else 0):
+                likelihood = log_share(spec, tables, f, found, k, tables.held[f])
+                row.likelihoods[k, len(row.numbers) // 2 + f] += likelihood
+
+
+@step
 def words(spec: Spec, tables: Tables, row: Row, known: int) -> None:
     for f in range(spec.texts):
         table = len(row.keys) + f
@@ -80,5 +90,7 @@ def score(spec: Spec, tally: Tally, moments: Moments, tables: Tables, row: Row) 
     known = tally.scalars[0]["known"]
     gaussians(spec, moments, row, known)
     categories(spec, tables, row, known)
+    if row.item_ends[-1]:
+        items(spec, tables, row, known)
     words(spec, tables, row, known)
     add_up(spec, tally, row, known)
