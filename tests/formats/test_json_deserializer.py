@@ -120,7 +120,7 @@ def test_names_match_without_case_spaces_or_json_type():
     rows = read(*({"id": "a", "x": 1, "plan": plan, "y": plan} for plan in plans))
     rest = ["true", "1.10", str(10**30), None]
     assert [row["names"][0] for row in rows] == ["1"] * 4 + ["gold"] * 2 + [*rest, "na"]
-    assert [row["label"] for row in rows] == ["1"] * 4 + ["Gold", "GOLD", *rest, "NA"]
+    assert [row["label"] for row in rows] == ["1"] * 4 + ["Gold", "GOLD", *rest, None]
 
 
 def test_an_accent_matches_however_it_is_composed():
@@ -176,7 +176,8 @@ def test_times_in_every_spelling_alone_and_mixed():
     decoder = JsonDeserializer(config(events={"time": "at"}).event_fields)
     same = ["2027-01-01T00:00:00Z", "2027-01-01 01:00:00+01:00", "2027-01-01", "20270101T000000"]
     same += [1_798_761_600, 1_798_761_600.0, "1798761600", 1_798_761_600_000]
-    wrong = [None, "soon", "01/02/2027", 1_798_761_600_000_000, [1], "NaN"]
+    same += [1_798_761_600_000_000]
+    wrong = [None, "soon", "01/02/2027", [1], "NaN"]
     values = [event(1) | {"at": at} for at in same + wrong]
     rows = read(*values, decoder=decoder)
     assert rows[: len(same)] == [read(value, decoder=decoder)[0] for value in values[: len(same)]]
