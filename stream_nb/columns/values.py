@@ -74,6 +74,11 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
+def is_placeholder(text: str) -> bool:
+    """Whether it is how some program writes a missing value. `None` is, and `none` is not."""
+    return text == "None" or text.lower() in _NO_LABEL
+
+
 def too_large(numbers: Floats) -> Mask:
     return abs(numbers) > MAX_MAGNITUDE
 
@@ -132,8 +137,7 @@ def to_class(value: Any, declared: Collection[str] = ()) -> str:
     """NA and the like are no label, unless they are among the `declared` classes, folded."""
     if len(name := spell(value)) > MAX_CLASS_LENGTH:
         raise ValueError(f"is over {MAX_CLASS_LENGTH} characters long")
-    is_placeholder = name == "None" or name.lower() in _NO_LABEL  # as Python prints it
-    return "" if is_placeholder and fold(name) not in declared else name
+    return "" if is_placeholder(name) and fold(name) not in declared else name
 
 
 def coerce_codes(

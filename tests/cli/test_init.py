@@ -1,6 +1,7 @@
 import csv
 import json
 import random
+from datetime import datetime, timedelta
 
 import pytest
 from click.testing import CliRunner
@@ -83,8 +84,20 @@ def test_kinds_id_time_and_classes(infer):
         (lambda i, y, draw: int(y == "yes"), "gives the label away"),
         (lambda i, y, draw: y + draw.choice("abc"), "gives the label away"),
         (lambda i, y, draw: draw.random() if y == "yes" else "", "gives the label away"),
-        (lambda i, y, draw: f"${draw.uniform(0, 90):.2f}", "holds numbers, but also $"),
-        (lambda i, y, draw: f"{i % 28 + 1}/01/2026", "holds dates"),
+        (lambda i, y, draw: draw.choice("abc") if y == "yes" and i % 3 else "", "gives the label"),
+        (
+            lambda i, y, draw: draw.choice("abc") if y == "yes" or i == 7 else "N/A",
+            "gives the label",
+        ),
+        (lambda i, y, draw: i % 90 + 1 if y == "yes" and i % 15 else 0, "gives the label away"),
+        (lambda i, y, draw: "" if y == "yes" and i % 9 else draw.random(), "gives the label away"),
+        (lambda i, y, draw: abs((y == "yes") - draw.random() / 3), "looks like a model's score"),
+        (lambda i, y, draw: f"{draw.uniform(0, 90):.2f} kg", "holds numbers, but also"),
+        (lambda i, y, draw: f"{draw.choice('$€')}{i % 70}", "mixes $ and €"),
+        (lambda i, y, draw: f"{i % 12 + 1}/01/2026", "holds dates, but day and month are ambig"),
+        (lambda i, y, draw: draw.randrange(10**8, 10**9), "is a different long number"),
+        (lambda i, y, draw: f"u{i % 30}@example.com", "holds e-mail addresses"),
+        (lambda i, y, draw: f"(555) 010-{i % 30:04}", "holds phone numbers"),
         (lambda i, y, draw: f"2026-01-{i % 28 + 1:02}" if i else "", "is a time"),
     ],
 )
@@ -92,6 +105,111 @@ def test_what_is_left_out_and_why(infer, make, why):
     config, text = infer(table(lambda *row: {"a": row[2].random(), "odd": make(*row)}))
     assert list(config.features) == ["a", "x"]
     assert f"odd: {why}" in text
+
+
+def test_a_leak_among_three_classes(infer):
+    draw = random.Random(0)
+    rows = [
+        {
+            "reason": draw.choice("abc") if y != "active" and i % 7 else "",
+            "refund": draw.randint(1, 99) if y == "left" else 0,
+            "feathers": y == "paused",
+            "y": y,
+        }
+        for i, y in enumerate(draw.choices(["active", "paused", "left"], k=300))
+    ]
+    assert list(infer(rows)[0].features) == ["feathers"]
+
+
+def test_a_model_s_score_is_told_from_an_honest_one(infer):
+    def make(i, y, draw):
+        scores = {"churn_risk": 1, "predicted": 2, "score": 5, "credit_score": 1, "rain_prob": 0}
+        scores |= {"FN": 0, "FP": 0}
+        return {name: draw.gauss(50 + gap * (y == "yes"), 1) for name, gap in scores.items()}
+
+    assert list(infer(table(make))[0].features) == ["credit_score", "rain_prob", "x"]
+
+
+def test_who_a_person_is_is_no_feature(infer):
+    config, text = infer(
+        table(
+            lambda i, y, draw: {
+                "RowNumber": i + 1,
+                "ACCTNUM": draw.randrange(10**6),
+                "Surname": draw.choice(["Okafor", "Ito", "Silva"]),
+                "mobile": draw.randrange(10**9),
+                "phone": draw.choice(["yes", "no"]),
+                "plan_name": draw.choice(["basic", "pro"]),
+                "num_accounts": draw.randrange(100),
+                "salary": draw.randrange(10**7, 10**8),
+            }
+        )
+    )
+    assert config.events.id == "ACCTNUM"
+    assert list(config.features) == ["phone", "plan_name", "num_accounts", "salary", "x"]
+    assert "Surname: holds names" in text and "Okafor" not in text
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.jsonl"])
+def test_numbers_and_flags_as_people_write_them(infer, name):
+    config, _ = infer(
+        table(
+            lambda i, y, draw: {
+                "share": f"{draw.choice([5, 10, 15])}%",
+                "fee": f"${draw.uniform(0, 9_000):,.2f}" if i % 9 else "N/A",
+                "owed": f"({draw.randrange(999)} {draw.randrange(999):03})".replace("(0 ", "(1 "),
+                "app": draw.choice(["Y", "N", "\\N"]),
+                "loan": draw.choice(["yes", "no", "unknown"]),
+                "grade": draw.choice("NFT"),
+            }
+        ),
+        name=name,
+    )
+    kinds = ["numeric"] * 3 + ["binary", "categorical", "categorical", "numeric"]
+    assert list(config.feature_schema.kinds.values()) == kinds
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [(["Y", "N", "None", "NA"], ["N", "Y"]), (["Mild", "None", "NA"], ["Mild", "None"])],
+)
+def test_none_is_a_class_only_beside_other_words(infer, labels, classes):
+    config, text = infer([{"x": i * 0.37 % 1, "y": labels[i % len(labels)]} for i in range(60)])
+    assert config.model.classes == classes
+    assert "Rows labelled NA count as unlabelled" in text
+
+
+@pytest.mark.parametrize(
+    ("pattern", "time_format"),
+    [
+        ("%d/%m/%Y", "%d/%m/%Y"),
+        ("%m/%d/%y %I:%M %p", "%m/%d/%y"),
+        ("%d.%m.%y %H:%M:%S", "%d.%m.%y"),
+        ("%y/%m/%d", "%y/%m/%d"),
+        ("%d-%b-%y", "%d-%b-%y"),
+        ("%Y%m%d", "%Y%m%d"),
+        ("%Y%m%d%H", "%Y%m%d%H"),
+        ("%Y%m%d%H%M%S", "%Y%m%d%H%M%S"),
+        ("%Y/%m/%d %H:%M UTC", None),
+        ("%b %d, %Y", None),
+    ],
+)
+def test_the_time_and_its_format_are_found(infer, pattern, time_format):
+    start, step = datetime(2026, 1, 1), timedelta(hours=13)
+    rows = table(lambda i, *_: {"seen": (start + i * step).strftime(pattern)})
+    config, _ = infer(rows, name="data.jsonl")
+    assert (config.events.time, config.events.time_format) == ("seen", time_format)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "time_format"),
+    [("date", 20_454, "days"), ("seen_at", 46_023.5, "excel"), ("ts", 17 * 10**17, None)],
+)
+def test_a_number_is_a_time_by_its_name_and_size(infer, name, first, time_format):
+    rows = table(lambda i, *_: {name: first + i // 2, "call_time": 20_454 + i // 2})
+    config, _ = infer(rows, name="data.jsonl")
+    assert (config.events.time, config.events.time_format) == (name, time_format)
+    assert list(config.features) == ["call_time", "x"]
 
 
 def test_labels_that_mean_the_same_are_one_class(infer):
@@ -138,7 +256,7 @@ def test_nested_json_lines(infer):
     config, text = infer(rows, "--id", "key", name="data.jsonl", label="after.y", rejected=1)
     assert config.feature_schema.kinds == {"after.user.x": "numeric", "after.user.app": "binary"}
     assert config.events.id == "key"
-    assert "tags: holds lists" in text
+    assert "#   tags: " in text
 
 
 def test_names_that_yaml_would_misread(infer):
@@ -146,10 +264,10 @@ def test_names_that_yaml_would_misread(infer):
     classes = ["null", "a, b", 'say "x"\nkafka: 1', "~"]
     draw = random.Random(0)
     rows = [{**{name: draw.random() for name in names}, "y": classes[i % 4]} for i in range(40)]
-    config, text = infer(rows, name="2027 Export (1).csv", rejected=10)
+    config, text = infer(rows, name="2027 Export (1).csv")
     assert list(config.features) == names
     assert config.model.classes == sorted(classes[1:])
-    assert "Rows labelled null are rejected" in text
+    assert "Rows labelled null count as unlabelled" in text
     assert config.name == "2027-export-1"
 
 

@@ -125,6 +125,26 @@ def test_which_type_is_churn(infer, cancel, options, churn):
         assert "offer_sent" not in config.labels.when["no"]["type"]
 
 
+@pytest.mark.parametrize(("name", "pattern"), [("a.csv", "%d/%m/%Y"), ("a.jsonl", "%Y%m%d")])
+def test_a_log_s_dates_may_be_spelled_otherwise(infer, name, pattern):
+    rows = purchases(20, gap=7, days=200)
+    plain, text = infer({name: rows})
+    expected = replayed(text)["learned"]
+    rows = [row | {"date": datetime.fromisoformat(row["date"]).strftime(pattern)} for row in rows]
+    config, text = infer({name: rows})
+    assert (config.events.time_format, config.labels) == (pattern, plain.labels)
+    assert replayed(text)["learned"] == expected > 0
+
+
+def test_late_labels_on_rows_of_their_own(infer):
+    files = scored_and_labels(["lost"])
+    apart, _ = infer(files, "--labels", "labels.csv")
+    rows = [row for rows in files.values() for row in rows]
+    config, text = infer({"both.jsonl": rows}, "--label", "outcome")
+    assert (config.features, config.labels) == (apart.features, apart.labels)
+    assert replayed(text)["learned"] > 200
+
+
 def test_without_types_churn_is_silence(infer):
     config, text = infer({"orders.csv": purchases(80, gap=70, days=700)})
     assert (config.labels.when, config.labels.default) == ({"no": {}}, "yes")
@@ -198,8 +218,9 @@ def test_a_log_with_labels_in_a_second_file(infer):
     [
         (lambda n, row: row | {"customer": n}, (), "(?s)hardly any customer comes back.*--label"),
         (lambda n, row: {"a": n, "b": n % 2}, (), "(?s)no column looks like.*--label"),
-        (lambda n, row: row | {"date": "31/01/2024"}, (), "no column holds times in ISO 8601"),
-        (lambda n, row: row | {"date": 20240131}, ("--time", "date"), "looks like a date"),
+        (lambda n, row: row | {"date": "03/04/2024"}, (), "day and month are ambiguous"),
+        (lambda n, row: row | {"date": "soon"}, (), "no column looks like a time"),
+        (lambda n, row: row | {"date": n}, ("--time", "date"), "format is unknown"),
         (lambda n, row: row | {"churned": n % 2}, (), "churned in a.csv looks like the label"),
         (lambda n, row: row, ("--churn", "quit"), "name it with --type"),
         (lambda n, row: row | {"type": "buy"}, ("--churn", "quit"), "(?s)type quit.*are buy"),

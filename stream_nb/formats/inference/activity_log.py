@@ -22,6 +22,7 @@ from stream_nb.formats.inference.roles import MAX_TYPES, recurs
 from stream_nb.formats.inference.running_features import Proposal, of_types
 from stream_nb.formats.inference.sample import Sample
 from stream_nb.formats.inference.sampling import Request, check_numbers
+from stream_nb.formats.inference.time_columns import time_settings
 from stream_nb.formats.inference.timelines import read_timelines
 from stream_nb.model.kind_inference import named_like_an_id
 
@@ -73,9 +74,10 @@ def plan_log(
     for each in samples:
         check_numbers(each, proposal.numbers)
 
+    when = f"when the event happened; these span {duration(pace.span)}"
     events = {
         "id": Setting(fields.id, "the customer, and the key of their records"),
-        "time": Setting(fields.time, f"when the event happened; these span {duration(pace.span)}"),
+        **time_settings(fields.time, fields.time_format, when),
     }
     plan = Plan(sample, events, proposal.features, proposal.left_out | sample.unusable)
     plan.positive_class = "yes"

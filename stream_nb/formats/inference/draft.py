@@ -75,7 +75,9 @@ def _model(plan: Plan) -> Iterator[str]:
     for name, note in classes.items():
         yield _line(f"    - {_scalar(name)}", note)
     for name in plan.placeholders:
-        yield "    " + _comment(f"Rows labelled {name} are rejected. If that is a class, add it.")
+        yield "    " + _comment(
+            f"Rows labelled {name} count as unlabelled. If that is a class, add it."
+        )
     if len(classes) == 2 and plan.positive_class:
         yield f"  positive_class: {_scalar(plan.positive_class)}"
         yield _line(f"  threshold: {DEFAULTS.threshold}", "predict it from this probability up")

@@ -11,11 +11,12 @@ from stream_nb.formats.files.table import listed, plain
 from stream_nb.formats.inference.activity_log import has_only_label_rows, plan_log
 from stream_nb.formats.inference.event_types import names_churn
 from stream_nb.formats.inference.kinds import BAD_NAME, is_field_name
-from stream_nb.formats.inference.plan import Plan
+from stream_nb.formats.inference.plan import Plan, Setting
 from stream_nb.formats.inference.ready_table import plan_late_labels, plan_table
 from stream_nb.formats.inference.roles import find_id, find_time, find_type, is_sparse
 from stream_nb.formats.inference.sample import Sample, too_many_classes
 from stream_nb.formats.inference.sampling import Request, read_sample, spelled_as_in
+from stream_nb.formats.inference.time_columns import require_format
 from stream_nb.formats.inference.timelines import require_file
 from stream_nb.model.kind_inference import ENOUGH_ROWS
 
@@ -24,6 +25,13 @@ _USE_LABEL = "If it is a table with a class in each row, name that column with -
 
 def infer(request: Request) -> Plan:
     _check(request)
+    plan = _plan(request)
+    if envelope := plan.sample.envelope:
+        plan.events["envelope"] = Setting(envelope, "fields are those of the row inside it")
+    return plan
+
+
+def _plan(request: Request) -> Plan:
     if request.label and not (request.labels or request.files[1:]):
         return _from_labelled_file(request, request.label)
     for path in filter(None, [*request.files, request.labels]):
@@ -68,13 +76,13 @@ def _from_labelled_file(request: Request, label: str) -> Plan:
         who = id_field or find_id(sample, names)
         if who and (when := time or find_time(sample, names, who)):
             fields = _log_fields(request, sample, [])._replace(label=label)
-            if has_only_label_rows(sample, who, when, next(iter(fields.features), None)) and (
-                plan := plan_log(request, [sample], fields, sample.classes)
-            ):
-                return plan
+            if has_only_label_rows(sample, who, when, next(iter(fields.features), None)):
+                plan = plan_log(request, [sample], fields, sample.classes)
+                return plan or plan_late_labels(request, sample, sample, fields)
     if request.type:
         raise ConfigError(f"--type is for a log, in which {label} would be on rows of its own")
-    return plan_table(sample, label, id_field, time)
+    time_format = _time_format(request, time, [sample]) if time else None
+    return plan_table(sample, Fields({}, label, id_field, time, time_format=time_format))
 
 
 def _log_fields(request: Request, sample: Sample, others: Sequence[Sample]) -> Fields:
@@ -87,8 +95,7 @@ def _log_fields(request: Request, sample: Sample, others: Sequence[Sample]) -> F
     time = _given(sample, request.time, "time")
     time = time or find_time(sample, _shared(names, others), id_field)
     if not (time := time or find_time(sample, names, id_field)):
-        why = "no column holds times in ISO 8601, as in 2027-01-31, or in epoch seconds"
-        raise _no_log(sample, f"{why}; rewrite it so, or name it with --time")
+        raise _no_log(sample, "no column looks like a time; name it with --time")
     for other in others:
         for name in (id_field, time):
             if not _shared([name], [other]):
@@ -98,7 +105,15 @@ def _log_fields(request: Request, sample: Sample, others: Sequence[Sample]) -> F
                 )
     taken = id_field, time, sample.label
     type_field = _given(sample, request.type, "type") or find_type(sample, taken, request.churn)
-    return Fields({type_field: "categorical"} if type_field else {}, None, id_field, time)
+    fields = Fields({type_field: "categorical"} if type_field else {}, None, id_field, time)
+    time_format = _time_format(request, time, [sample, *others])
+    return fields._replace(time_format=time_format, envelope=sample.envelope)
+
+
+def _time_format(request: Request, time: str, samples: Sequence[Sample]) -> str | None:
+    """One format must read all the files."""
+    columns = [cells for s in samples for n, cells in s.columns.items() if plain(n) == plain(time)]
+    return require_format(time, [cell for cells in columns for cell in cells.values()])
 
 
 def _shared(names: Sequence[str], samples: Sequence[Sample]) -> list[str]:

@@ -8,9 +8,8 @@ from typing import get_args
 from stream_nb.columns.rows import Kind
 from stream_nb.columns.values import fold
 from stream_nb.config import MAX_FEATURES
-from stream_nb.formats.files.spelling import is_number
 from stream_nb.formats.inference.event_types import EventTypes, describes_customer, names_churn
-from stream_nb.formats.inference.kinds import Verdict, judge
+from stream_nb.formats.inference.kinds import Verdict, is_number, judge
 from stream_nb.formats.inference.plan import Setting, Value, counted
 from stream_nb.formats.inference.sample import Column, Sample
 from stream_nb.model.kind_inference import (

@@ -1,0 +1,41 @@
+"""Whether a column holds times, and the settings that read it."""
+
+from collections.abc import Iterable
+
+from stream_nb.errors import ConfigError
+from stream_nb.formats.inference.column_names import names_a_moment, own_words
+from stream_nb.formats.inference.plan import Setting
+from stream_nb.formats.time_formats import TimeFormats, find_time_formats
+
+_NOTES = {"days": "days since 1970", "excel": "a spreadsheet's days, since 1900"}
+
+
+def formats_of(name: str, cells: Iterable[str]) -> TimeFormats | None:
+    """None if it holds no times. Small numbers under a name such as `call_time` are durations."""
+    found = find_time_formats(cells, names_a_moment(name) or "time" in name.lower())
+    is_duration = "time" in own_words(name) or not names_a_moment(name)
+    return None if found and is_duration and found.only in (*_NOTES, "%Y%m") else found
+
+
+def ambiguity(found: TimeFormats) -> str:
+    formats = " or ".join(f"'{each}'" for each in found.fitting)
+    return f"day and month are ambiguous: the time_format may be {formats}"
+
+
+def require_format(name: str, cells: list[str]) -> str | None:
+    """For the column that is `events.time`."""
+    found = find_time_formats(cells, numbers_too=True)
+    if found and not found.is_ambiguous:
+        return found.only
+    why = ambiguity(found) if found else "the format is unknown"
+    raise ConfigError(
+        f"{name} holds times such as {cells[0][:40]!r}, but {why}. "
+        "Give events.time_format with --time-format: a pattern, or a unit such as s or days"
+    )
+
+
+def time_settings(name: str, time_format: str | None, note: str) -> dict[str, Setting]:
+    settings = {"time": Setting(name, note)}
+    if time_format:
+        settings["time_format"] = Setting(time_format, _NOTES.get(time_format, ""))
+    return settings
