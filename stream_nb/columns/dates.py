@@ -15,10 +15,12 @@ _ZONES = {
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+])(\d\d?)(?::?([0-5]\d))?(?: ?[\[(A-Z]\D*)?", re.I)
 _DATE_AND_CLOCK = re.compile(
     r"(?P<date>.+?)(?:,? (?:at )?|[T:_])(?P<hour>\d\d?)"
-    r"(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d|60)(?:[.,](?P<fraction>\d+))?)?|(?= ?[AP]M))"
-    r"(?: ?(?P<half>[AP])\.?M\b\.?)? ?(?P<zone>[-+A-Z\[].*?)??(?P<year> \d{4})?",
+    r"(?:[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d|60)(?:[.,](?P<fraction>\d+))?)?"
+    r"|(?= ?[AP]M))(?: ?(?P<half>[AP])\.?M\b\.?)? ?(?P<zone>[-+A-Z\[].*?)??(?P<year> \d{4})?",
     re.IGNORECASE,
 )
+_ISO_MARKS = {"T:", " :"}  # before and after the hour; most times are settled by these
+_NOT_ISO = re.compile(r"\d{8}(?![T ])|\d{4}-\d\d-\d\d([^T ]|.\d\d[.,])", re.IGNORECASE)
 _ORNAMENTS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b")
 _DATES = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %B %Y", "%B %d %Y", "%Y %B %d")
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", "%e": "%d"}
@@ -26,8 +28,9 @@ _EXAMPLE = datetime(2027, 11, 23, 19, 47, 38, tzinfo=UTC)
 
 
 def read_iso(text: str) -> datetime:
-    if text[4:5] != "-" and text[:8].isdigit() and text[8:9] not in ("T", " "):
-        raise ValueError("digits alone are a number, even where they could be a date")
+    """Python alone would take 20270131 for a date, and misread the hour in `2027-01-31 09.30`."""
+    if text[10:14:3] not in _ISO_MARKS and _NOT_ISO.match(text):
+        raise ValueError("not ISO 8601")
     return datetime.fromisoformat(text)
 
 

@@ -161,11 +161,12 @@ def test_numbers_and_flags_as_people_write_them(infer, name):
                 "app": draw.choice(["Y", "N", "\\N"]),
                 "loan": draw.choice(["yes", "no", "unknown"]),
                 "grade": draw.choice("NFT"),
+                "app_build": f"4.{draw.randint(1, 3)}.{draw.randint(10, 12)}",
             }
         ),
         name=name,
     )
-    kinds = ["numeric"] * 3 + ["binary", "categorical", "categorical", "numeric"]
+    kinds = ["numeric"] * 3 + ["binary"] + ["categorical"] * 3 + ["numeric"]
     assert list(config.feature_schema.kinds.values()) == kinds
 
 

@@ -1,17 +1,21 @@
 """Whether a column holds times, and the settings that read it."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection
 
 from stream_nb.errors import ConfigError
 from stream_nb.formats.inference.column_names import names_a_moment, own_words
 from stream_nb.formats.inference.plan import Setting
 from stream_nb.formats.time_formats import TimeFormats, find_time_formats
 
+_VERSION = re.compile(r"\d\.\d\d?\.\d\d?")
 _NOTES = {"days": "days since 1970", "excel": "a spreadsheet's days, since 1900"}
 
 
-def formats_of(name: str, cells: Iterable[str]) -> TimeFormats | None:
+def formats_of(name: str, cells: Collection[str]) -> TimeFormats | None:
     """None if it holds no times. Small numbers under a name such as `call_time` are durations."""
+    if not names_a_moment(name) and any(map(_VERSION.fullmatch, cells)):  # 4.10.21 is no date
+        return None
     found = find_time_formats(cells, names_a_moment(name) or "time" in name.lower())
     is_duration = "time" in own_words(name) or not names_a_moment(name)
     return None if found and is_duration and found.only in (*_NOTES, "%Y%m") else found
