@@ -39,6 +39,7 @@ class _PackedColumns(msgspec.Struct, omit_defaults=True):
     labels: memoryview  # likewise for `names`
     names: list[str]
     weights: memoryview | None = None  # doubles
+    tokenizers: bool = False  # there are texts, and the writer had more than scikit-learn's
 
 
 def pack_columns(examples: Examples) -> bytes:
@@ -53,6 +54,7 @@ def pack_columns(examples: Examples) -> bytes:
         examples.labels.astype(_code_type(examples.names)).data,
         examples.names,
         None if examples.weights is None else examples.weights.astype("<f8").data,
+        rows.texts.size > 0,
     )
     return _encode(packed)
 
@@ -67,7 +69,8 @@ def unpack_columns(data: bytes, stored: Schema, schema: Schema) -> Examples:
         weights = None
         if packed.weights is not None:
             weights = stored_weights(np.frombuffer(packed.weights, "<f8").reshape(len(labels)))
-    return Examples(rows.conform(stored, schema), labels, packed.names, weights)
+    sklearn_tokens = bool(packed.texts) and not packed.tokenizers
+    return Examples(rows.conform(stored, schema), labels, packed.names, weights, sklearn_tokens)
 
 
 def stored_weights(weights: Floats) -> Floats:

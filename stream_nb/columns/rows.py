@@ -96,6 +96,7 @@ class Examples:
     labels: Codes  # (n,); an index into `names`, or MISSING
     names: list[str]  # class names as spelled; may repeat, fold alike or be unused
     weights: Floats | None = None  # (n,); None is 1 for each
+    sklearn_tokens: bool = False  # they were logged by a release that had no other tokenizer
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -1,7 +1,5 @@
 """Making the kernel's arrays, and widening them as classes appear."""
 
-import functools
-import sys
 from typing import Any
 
 import numpy as np
@@ -22,6 +20,7 @@ from stream_nb.model.kernel.state import (
 )
 from stream_nb.model.layout import Layout
 from stream_nb.model.settings import Settings
+from stream_nb.model.tokenizers import character_types
 
 
 def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
@@ -42,7 +41,7 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         binary=layout.binary(schema),
         sources=np.array([piece.source for piece in layout.pieces], np.int32).repeat(2),
         priors=np.zeros(0),
-        word_characters=_word_characters() if layout.text else np.zeros(0, bool),
+        characters=character_types() if layout.text else np.zeros(0, np.uint8),
     )
     tally = kernel.Tally(
         scalars=np.zeros(1, kernel.SCALARS),
@@ -144,11 +143,3 @@ def with_classes(state: State, classes: list[str], settings: Settings) -> State:
         pairs,
         widen(row, "evidence", "by_class", "likelihoods", "scores", "probabilities"),
     )
-
-
-@functools.cache
-def _word_characters() -> Array:
-    r"""For each code point, whether the pattern `\w` matches it."""
-    matches = np.strings.isalnum(np.arange(sys.maxunicode + 1, dtype=np.uint32).view("U1"))
-    matches[ord("_")] = True
-    return matches

@@ -6,10 +6,12 @@ from collections.abc import Callable, Collection
 
 from stream_nb.columns.rows import Kind
 from stream_nb.columns.values import FLAGS, MISSING_WORDS, fold
+from stream_nb.model.tokenizers import is_unspaced
 
 ENOUGH_ROWS = 20  # to tell a pattern from chance
 MAX_CODES = 10  # a column of numbers with this few values is read as categories
 MAX_STRAYS = 0.02  # the share of other text that a column of numbers may hold
+UNSPACED_SENTENCE = 8  # characters of Chinese, say, that are more than a name
 
 _ID_WORDS = {"id", "uuid", "guid", "uid", "rowid", "userid", "customerid"}
 _CODE_WORDS = {"zip", "zipcode", "postcode", "code"}
@@ -25,11 +27,17 @@ def infer_kind(name: str, spelled: Counter[str], is_number: Callable[[str], bool
     if rows - numbers.total() <= MAX_STRAYS * rows:
         recur = len(values) <= MAX_CODES and rows >= ENOUGH_ROWS * len(values)
         return "categorical" if recur or are_codes(name, numbers) else "numeric"
-    if is_varied(values) and share(values, lambda v: len(v.split()) > 2 or len(v) > 64) > 0.3:
+    if is_varied(values) and share(values, is_sentence) > 0.3:
         return "text"
     if is_unique(values) and share(values, lambda v: " " in v or not v.isascii()) > 0.5:
         return "text"
     return "categorical"
+
+
+def is_sentence(value: str) -> bool:
+    if len(value) > 64 or len(value.split()) > 2:
+        return True
+    return len(value) >= UNSPACED_SENTENCE and not value.isascii() and is_unspaced(value)
 
 
 def without_missing(spelled: Counter[str]) -> Counter[str]:

@@ -23,12 +23,14 @@ from stream_nb.model import arrays, maintenance
 from stream_nb.model.classes import Classes
 from stream_nb.model.feature_summary import FeatureSummary, summarise
 from stream_nb.model.kernel.loop import run_rows
-from stream_nb.model.kernel.reading import SHAPES
 from stream_nb.model.kernel.state import Inputs, Outputs
+from stream_nb.model.kernel.tokens import SHAPES
 from stream_nb.model.layout import Layout
 from stream_nb.model.refitting import refit_if_due
 from stream_nb.model.scores import Reasons, Scores
 from stream_nb.model.settings import Settings
+from stream_nb.model.strings import encoded
+from stream_nb.model.tokenizers import Tokenizer
 
 WORDS_NAMED = 3  # in the reason for a text feature
 
@@ -44,6 +46,8 @@ class Model:
         self.class_values: dict[str, Scalar] = {}  # by name: a class as Python gave it
         self.layout = Layout(schema, settings)
         self.state = arrays.empty_state(schema, settings, self.layout)
+        self._tokenizer: Tokenizer = "unicode" if self.layout.adaptive else "sklearn"
+        self.tokenizers = dict.fromkeys(schema.text, self._tokenizer)
         self._classes = Classes(classes, settings.max_classes)
         self._make_room()
 
@@ -84,7 +88,17 @@ class Model:
         return Scores(list(self.classes), *outputs[:4], explained)
 
     def learn(self, examples: Examples) -> None:
+        """A text feature keeps the tokenizer that cut its first words, on every replica."""
+        if examples.sklearn_tokens:
+            self.tokenizers |= dict.fromkeys(self.without_words(), "sklearn")
         self.run(examples, np.zeros(len(examples), bool))
+        if examples.sklearn_tokens:
+            self.tokenizers |= dict.fromkeys(self.without_words(), self._tokenizer)
+
+    def without_words(self) -> list[str]:
+        """The text features that have learned none."""
+        sizes = self.vocabulary()
+        return [name for name in self.schema.text if not any(sizes[name])]
 
     def describe(self) -> list[FeatureSummary]:
         return summarise(self.state, self.layout, self.schema, self.classes)
@@ -102,24 +116,22 @@ class Model:
         self, rows: Rows, labels: Codes, places: Ints, weights: Floats | None = None
     ) -> Inputs:
         """Rows as the kernel reads them, in exactly the types that it was compiled for."""
-        strings = [text.lower() for text in rows.texts.ravel().tolist()] + rows.values
-        encoded = [string.encode(errors="surrogatepass") for string in strings]
-        ends = np.zeros(len(encoded) + 1, np.int64)
-        np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)), out=ends[1:])
+        utf8, ends, segmented = encoded(rows, list(self.tokenizers.values()))
         if rows.texts.size:
             longest = np.diff(ends[: rows.texts.size + 1 : rows.texts.shape[1]]).max()
             self._reserve("words", longest + SHAPES * rows.texts.shape[1])
         if has_lists(rows.values):
             items = np.array([*(value.count(SEPARATOR) for value in rows.values), 0])
             self._reserve("items", items[rows.codes].sum(1).max(initial=0))
-        utf8 = np.frombuffer(b"".join(encoded), np.uint8)
         keys = np.zeros(len(rows.values), np.int64)
         numbers, codes = (
             np.require(rows.numbers, float, ["C", "W"]),
             np.require(rows.codes, np.int32, ["C", "W"]),
         )
         weights = np.ones(len(labels)) if weights is None else weights
-        return Inputs(numbers, codes, labels, weights, places.astype(np.int64), utf8, ends, keys)
+        return Inputs(
+            numbers, codes, labels, weights, places.astype(np.int64), utf8, ends, segmented, keys
+        )
 
     def _reserve(self, name: str, room: int) -> None:
         """Make room for the words or the items of one row."""

@@ -1,6 +1,7 @@
 """A model as bytes: a frame around MessagePack."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -13,16 +14,19 @@ from stream_nb.model import statistics
 from stream_nb.model.classes import Classes
 from stream_nb.model.model import Model
 from stream_nb.model.settings import Mode, Settings
+from stream_nb.model.tokenizers import Tokenizer
 
-FRAME = Frame("snapshot", b"SNBM", 1)
+FRAME = Frame("snapshot", b"SNBM", 2)
+_FORMAT_1 = replace(FRAME, version=1)  # has no `tokenizers`; earlier releases read no other
 
 
-class Snapshot(msgspec.Struct):
+class Snapshot(msgspec.Struct, omit_defaults=True):
     kinds: dict[str, Kind]
     settings: dict[str, Any]
     classes: list[str]  # the order of every statistic's class axis
     class_values: dict[str, Scalar]
     statistics: statistics.Statistics
+    tokenizers: dict[str, Tokenizer] = {}  # of the texts that have words, unless it is `sklearn`
 
 
 def dumps(model: Model, rows_from: int | None = None) -> bytes:
@@ -31,7 +35,8 @@ def dumps(model: Model, rows_from: int | None = None) -> bytes:
     `rows_from` keeps those that were learned when `model.version` was at least that. With 0, the
     snapshot goes on learning exactly as `model` does.
     """
-    return FRAME.seal(*msgpack_parts(_snapshot(model, rows_from)))
+    stored = _snapshot(model, rows_from)
+    return (FRAME if stored.tokenizers else _FORMAT_1).seal(*msgpack_parts(stored))
 
 
 def loads(data: Buffer, schema: Schema | None = None, settings: Settings | None = None) -> Model:
@@ -61,7 +66,12 @@ def with_features(model: Model, schema: Schema) -> Model:
 def _snapshot(model: Model, rows_from: int | None) -> Snapshot:
     found = statistics.extract(model.state, model.layout, rows_from)
     settings = model.settings.model_dump()
-    return Snapshot(model.schema.kinds, settings, model.classes, model.class_values, found)
+    empty = model.without_words()
+    tokenizers: dict[str, Tokenizer] = {
+        n: t for n, t in model.tokenizers.items() if t != "sklearn" and n not in empty
+    }
+    kinds = model.schema.kinds
+    return Snapshot(kinds, settings, model.classes, model.class_values, found, tokenizers)
 
 
 def check_fit(kinds: dict[str, Kind], mode: Mode, schema: Schema, settings: Settings) -> None:
@@ -112,6 +122,8 @@ def _model(stored: Snapshot, schema: Schema, settings: Settings) -> Model:
     model = Model(schema, settings, stored.classes)
     model.class_values = stored.class_values
     model.state = statistics.restore(model.state, model.layout, stored.statistics)
+    for name in {*schema.text} - {*model.without_words()}:
+        model.tokenizers[name] = stored.tokenizers.get(name, "sklearn")
     return model
 
 

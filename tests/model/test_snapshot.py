@@ -40,7 +40,7 @@ def test_format_1_opens_and_answers_as_it_did_when_saved(mode):
     [
         (lambda data: data[:-9], "cut short"),
         (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "altered"),
-        (lambda data: Frame("snapshot", data[:4], 2).seal(b""), "newer format"),
+        (lambda data: Frame("snapshot", data[:4], 3).seal(b""), "newer format"),
         (lambda data: b"id,label\n", "not a stream-nb snapshot"),
         (lambda data: snapshot.FRAME.seal(b"\x91" * 100_000), "damaged"),
     ],

@@ -9,6 +9,7 @@ from stream_nb.model.kernel import (
     predicting,
     reading,
     textbook,
+    tokens,
     training,
 )
 from stream_nb.model.kernel.state import LONG, SHORT, Inputs, Outputs, State
@@ -39,8 +40,8 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
         reading.look_up(spec, tables, pairs, row)
         fit = items.read(spec, tables, batch, i, row) if has_list else True
         if spec.texts:
-            reading.read_words(spec, tables, batch, i, row)
-            fit &= reading.words_fit(tables, row)
+            tokens.read_words(spec, tables, batch, i, row)
+            fit &= tokens.words_fit(tables, row)
         if label >= 0 and not fit:
             now["halted"] = True
             return i

@@ -1,4 +1,4 @@
-"""From a row of a batch to numbers, keys and words."""
+"""From a row of a batch to numbers and keys."""
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from stream_nb.model.kernel.counts import find
 from stream_nb.model.kernel.state import (
     BANDS,
     LONG,
-    NAME_BYTES,
     Array,
     Inputs,
     Moments,
@@ -20,7 +19,6 @@ from stream_nb.model.kernel.state import (
 )
 
 KEY, ENTRY, FIRST, LAST = range(4)  # the columns of `Row.words`
-SHAPES = 64
 LIST = -1  # in place of a key
 _START, _SEPARATOR = START.encode()
 KNOWN_EXAMPLES, KNOWN_SHARE = 20.0, 0.002  # what a bin needs to count as known
@@ -128,84 +126,3 @@ def look_up(spec: Spec, tables: Tables, pairs: Pairs, row: Row) -> None:
     for table in range(len(row.keys)):
         key = row.keys[table]
         row.entries[table] = find(tables, table, key) if key else -1
-
-
-@step
-def _character(utf8: Array, at: int) -> tuple[int, int]:
-    """The code point at a byte, and how many bytes it takes."""
-    point = np.int64(utf8[np.uint64(at)])
-    if point < 0x80:
-        return point, 1  # type: ignore[return-value]
-    width = 2 if point < 0xE0 else 3 if point < 0xF0 else 4
-    point &= 0x7F >> width
-    for i in range(1, width):
-        point = (point << 6) | (utf8[at + i] & 0x3F)
-    return point, width  # type: ignore[return-value]
-
-
-@step
-def _split(spec: Spec, utf8: Array, at: int, end: int, words: Array, n: int) -> tuple[int, int]:
-    """Add each run of two or more word characters to `words`, as scikit-learn finds them.
-
-    Returns the new number of words, and a bit for each shape among them: a word's length, and
-    whether it starts and ends with a digit. Shapes speak for words that have never been seen.
-    """
-    shapes = 0
-    while at < end:
-        first, length, width = at, 0, 0
-        while at < end:
-            point, width = _character(utf8, at)
-            if not spec.word_characters[np.uint64(point)]:
-                break
-            at += width
-            length += 1
-        if length > 1:
-            words[n, KEY], words[n, FIRST], words[n, LAST] = key_of(utf8, first, at), first, at
-            digits = 32 * (utf8[first] <= ord("9")) + 16 * (utf8[at - 1] <= ord("9"))
-            shapes |= 1 << (digits + min(length, 12))
-            n += 1
-        at += width
-    return n, shapes
-
-
-@step
-def read_words(spec: Spec, tables: Tables, batch: Inputs, i: int, row: Row) -> None:
-    """A list has its items' words. A short item that is not just one word also counts whole."""
-    n, utf8, words = 0, batch.utf8, row.words
-    for f in range(spec.texts):
-        string = i * spec.texts + spec.columns[len(row.values) + f]
-        first, end, shapes = batch.ends[string], batch.ends[string + 1], 0
-        listed = is_list(utf8, first, end)
-        first += 2 * listed
-        while first < end:
-            last, before = item_end(utf8, first, end) if listed else end, n
-            n, found = _split(spec, utf8, first, last, words, n)
-            if listed and 0 < last - first <= NAME_BYTES:
-                words[n, KEY], words[n, FIRST], words[n, LAST] = (
-                    key_of(utf8, first, last),
-                    first,
-                    last,
-                )
-                n += n == before or words[before, KEY] != words[n, KEY]
-            shapes, first = shapes | found, last + 1
-        row.word_ends[(2 * f if spec.adaptive else f) + 1] = n
-        if spec.adaptive:
-            for shape in range(SHAPES):
-                row.words[n, KEY], row.words[n, FIRST], row.words[n, LAST] = shape, 0, 0
-                n += (shapes >> shape) & 1
-            row.word_ends[2 * f + 2] = n
-    # A loop of its own lets the processor wait for several cache misses at once.
-    for t in range(len(row.word_ends) - 1):
-        for w in range(row.word_ends[t], row.word_ends[t + 1]):
-            row.words[w, ENTRY] = find(tables, len(row.keys) + t, row.words[w, KEY])
-
-
-@step
-def words_fit(tables: Tables, row: Row) -> bool:
-    """Whether the tables have room for all of the row's words."""
-    fit = True
-    for t in range(len(row.word_ends) - 1):
-        table = len(row.keys) + t
-        needed = tables.held[table] + row.word_ends[t + 1] - row.word_ends[t]
-        fit &= needed <= tables.start[table + 1] - tables.start[table]
-    return fit

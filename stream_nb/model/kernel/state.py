@@ -57,7 +57,7 @@ class Spec(NamedTuple):
     binary: Array  # (discrete features,)
     sources: Array  # (lanes,); the reason that each lane of evidence counts toward
     priors: Array  # (classes,); empty when they are learned
-    word_characters: Array  # (code points,)
+    characters: Array  # (code points,); see `tokenizers.character_types`
 
 
 class Tally(NamedTuple):
@@ -175,6 +175,7 @@ class Inputs(NamedTuple):
     places: Array  # (n,); the row of `Outputs` to fill, or -1
     utf8: Array  # all strings, end to end
     ends: Array  # (strings + 1,); string s runs from [s] to [s + 1]
+    segmented: Array  # (texts,); it is not ASCII, and its feature has the tokenizer `unicode`
     keys: Array  # (values,); 0 until the value is first used, and negative for a list
 
 
