@@ -65,7 +65,7 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
     buffer = kernel.ReplayBuffer(
         values=np.full((places, values), np.nan),
         words=np.zeros((places, bags, WORDS_KEPT), np.int64),
-        items=np.zeros((ITEMS_KEPT if layout.discrete else 0, places, 2), np.int64),
+        items=np.zeros((0, places, 2), np.int64),
         labels=np.zeros(places, np.int64),
         weights=np.ones(places),
         units=np.zeros((places, 2)),
@@ -96,6 +96,14 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
     tables = empty_tables(layout.caps, np.ones_like(layout.caps), 0)
     vacant = np.full((pairs, 2), -1), np.zeros((pairs, 2, BANDS)), np.zeros(pairs, np.int64)
     return State(spec, tally, moments, tables, weights, buffer, kernel.Pairs(*vacant), row)
+
+
+def with_recent_items(state: State) -> State:
+    """Give the replay buffer room for lists, which a model that meets none does without."""
+    if len(state.buffer.items):
+        return state
+    items = np.zeros((ITEMS_KEPT, len(state.buffer.labels), 2), np.int64)
+    return state._replace(buffer=state.buffer._replace(items=items))
 
 
 def empty_tables(caps: Array, rooms: Array, classes: int) -> Tables:

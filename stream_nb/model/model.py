@@ -121,6 +121,7 @@ class Model:
             longest = np.diff(ends[: rows.texts.size + 1 : rows.texts.shape[1]]).max()
             self._reserve("words", longest + SHAPES * rows.texts.shape[1])
         if has_lists(rows.values):
+            self.state = arrays.with_recent_items(self.state)
             items = np.array([*(value.count(SEPARATOR) for value in rows.values), 0])
             self._reserve("items", items[rows.codes].sum(1).max(initial=0))
         keys = np.zeros(len(rows.values), np.int64)

@@ -9,7 +9,7 @@ from collections import defaultdict
 import msgspec
 import numpy as np
 
-from stream_nb.model import maintenance
+from stream_nb.model import arrays, maintenance
 from stream_nb.model.kernel.counts import index
 from stream_nb.model.kernel.state import Array, State
 from stream_nb.model.layout import Layout
@@ -148,7 +148,9 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
         if source in sections:
             for name, view in views.items():
                 _fill(view, name, sections[source].get(name))
-    _restore_items(state.buffer.items[:, : now["filled"]].T, layout, sections)
+    if any(_ITEMS in section for section in sections.values()):
+        state = arrays.with_recent_items(state)
+        _restore_items(state.buffer.items[:, : now["filled"]].T, layout, sections)
 
     labels = state.buffer.labels[: now["filled"]]
     _require(now["version"] == state.tally.examples.sum(), "version")
