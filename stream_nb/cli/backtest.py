@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from stream_nb.cli.console import announce_compile, notice
@@ -15,12 +15,12 @@ from stream_nb.engine.engine import Engine
 from stream_nb.engine.fit import check_model
 from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import ConfigError, FormatError
-from stream_nb.formats.deserializer import Deserializer
-from stream_nb.formats.files.ordering import by_time, shuffled
+from stream_nb.formats.files.file_events import FileDeserializer, FileEvents
+from stream_nb.formats.files.ordering import shuffled, sorted_by, time_keys
 from stream_nb.formats.files.output import refuse_overwrites, replacing
-from stream_nb.formats.files.reader import FileRows, in_file_order, read_events, read_labels
+from stream_nb.formats.files.reader import read_events, read_labels
 from stream_nb.formats.files.rejects import Rejects
-from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+from stream_nb.formats.files.source import ReadOptions
 from stream_nb.formats.predictions import PredictionWriter
 from stream_nb.model import snapshot
 from stream_nb.model.model import Model
@@ -35,6 +35,8 @@ class Backtest:
     config_path: Path
     files: tuple[Path, ...]
     columns: str | None
+    encoding: str | None
+    sheet: str | None
     as_json: bool
     predictions: Path | None
     delay: int
@@ -119,36 +121,51 @@ class Backtest:
         return model
 
     def _outcomes(self, config: Config, engine: Engine) -> Iterator[Outcome]:
-        deserializer = JsonDeserializer(config.event_fields)
         rejects = Rejects(self._paths, notice)
-        for rows in showing_progress(self._rows(config, deserializer), "Replaying"):
-            rejects.count(rows)
-            batch = deserializer.deserialize(rows.records())
+        for read in showing_progress(self._ordered(config, rejects), "Replaying"):
+            batch = read.batch
             while batch:
                 outcome = engine.process(batch)
-                worded = rejects.add(rows, outcome.batch.rejections, len(rows.values) - len(batch))
-                yield replace(outcome, batch=replace(outcome.batch, rejections=worded))
+                rejects.add(read, outcome.batch.rejections, len(read) - len(batch))
+                yield outcome
                 batch = batch.after(len(outcome.batch))
         yield from engine.finish()
         rejects.finish()
 
-    def _rows(self, config: Config, deserializer: Deserializer) -> Iterator[FileRows]:
-        rows = self._read(config)
+    def _ordered(self, config: Config, rejects: Rejects) -> Iterator[FileEvents]:
+        batches = self._read(config, rejects)
         if not (self.shuffle or self._needs_time(config)):
-            return rows
-        rows = showing_progress(rows, "Reading")
+            return batches
+        batches = showing_progress(batches, "Reading")
         if self.shuffle:
-            return shuffled(rows)
-        return by_time(rows, deserializer, len(self._paths), not config.running_features)
+            return shuffled(batches)
+        files, labels_last = len(self._paths), not config.running_features
+        return sorted_by((read, time_keys(read, files, labels_last)) for read in batches)
 
-    def _read(self, config: Config) -> Iterator[FileRows]:
-        fields, late = config.event_fields, config.labels is not None
-        need_label = not (self.load or self.labels or fields.label_filters or self.files[1:])
-        if self.labels:  # read first, because it is the shorter wait for a fault in its header
-            yield from in_file_order(read_labels(self.labels, fields), len(self.files))
+    def _read(self, config: Config, rejects: Rejects) -> Iterator[FileEvents]:
+        """A file that is named for a topic of `events.by_topic` is read as that topic is."""
+        late, by_filter = config.labels is not None, config.event_fields.label_filters
+        need_label = not (self.load or self.labels or by_filter or self.files[1:])
+        options = ReadOptions(self.columns, self.encoding, self.sheet, notice)
         seen = set[str]() if self.files[1:] else None
-        for number, file in enumerate(self.files):
-            rows = read_events(file, fields, self.columns, need_label, late, seen)
-            yield from in_file_order(rows, number)
-        if seen and (absent := [name for name in fields.kinds if name not in seen]):
+        files = list(enumerate(self._paths))
+        if self.labels:  # read first, because it is the shorter wait for a fault in its header
+            files.insert(0, files.pop())
+        for number, path in files:
+            fields = config.fields_of(_topic(path, config))
+            if number < len(self.files):
+                batches = read_events(path, fields, options, need_label, late, seen)
+            else:
+                batches = read_labels(path, fields, options._replace(columns=None, sheet=None))
+            deserializer = FileDeserializer(fields, number)
+            for rows in batches:
+                rejects.count(rows, number)
+                yield deserializer.deserialize(rows)
+        if seen and (absent := [name for name in config.event_fields.kinds if name not in seen]):
             raise ConfigError(f"no file has the column {', '.join(absent)}, which the config names")
+
+
+def _topic(path: Path, config: Config) -> str | None:
+    """A topic's name may have dots too, as in `shop.orders.csv`; the longest one counts."""
+    topics = [topic for topic in config.events.by_topic if f"{path.name}.".startswith(f"{topic}.")]
+    return max(topics, key=len, default=None)

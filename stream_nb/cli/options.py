@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,29 @@ examples_option = click.option(
     callback=lambda context, option, given: 0 if given else None,
     help="Also save the replay buffer, which holds real rows.",
 )
-columns_option = click.option(
-    "--columns", metavar="A,B,...", help="Column names, for a file that has no header."
-)
+
+
+def _check_encoding(context: click.Context, _: click.Parameter, name: str | None) -> str | None:
+    try:
+        "".encode("utf-8" if name is None else name)
+    except (LookupError, ValueError):
+        raise click.BadParameter("Python knows no such encoding; try cp1252 or utf-16") from None
+    return name
+
+
+def file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """How FILE is read."""
+    for option in (
+        click.option("--sheet", metavar="NAME", help="The sheet of a workbook, if several fit."),
+        click.option(
+            "--encoding",
+            metavar="NAME",
+            callback=_check_encoding,
+            help="The encoding of text that is not UTF-8, such as cp1252 or utf-16.",
+        ),
+        click.option(
+            "--columns", metavar="A,B,...", help="Column names, for a file that has no header."
+        ),
+    ):
+        command = option(command)
+    return command

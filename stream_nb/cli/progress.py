@@ -4,16 +4,20 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 
-from stream_nb.formats.files.reader import FileRows
+from stream_nb.formats.files.file_events import FileEvents
+from stream_nb.formats.files.file_rows import FileRows
 
 QUIET_SECONDS = 1.0  # a shorter run shows nothing
 
+T = TypeVar("T", FileRows, FileEvents)
 
-def showing_progress(batches: Iterable[FileRows], verb: str) -> Iterator[FileRows]:
+
+def showing_progress(batches: Iterable[T], verb: str) -> Iterator[T]:
     """Give the same batches back, moving a bar as each is done. The bar is erased at the end."""
     columns = *Progress.get_default_columns(), TextColumn("{task.fields[rows]:,} rows")
     console = Console(stderr=True)
@@ -24,7 +28,7 @@ def showing_progress(batches: Iterable[FileRows], verb: str) -> Iterator[FileRow
     with ExitStack() as stack:
         for batch in batches:
             yield batch
-            rows += len(batch.values)
+            rows += len(batch)
             if task is None and sys.stderr.isatty() and time.monotonic() >= show_at:
                 stack.enter_context(bar)
                 task = bar.add_task(verb, total=None if batch.progress is None else 1, rows=rows)

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from stream_nb.cli.options import FILE, INPUT, PATH, columns_option, examples_option
+from stream_nb.cli.options import FILE, INPUT, PATH, examples_option, file_options
 
 
 @click.command("replay")
 @click.option("-c", "--config", "config_path", required=True, type=PATH, help="The YAML config.")
 @click.argument("files", type=FILE, nargs=-1, required=True, metavar="FILE...")
-@columns_option
+@file_options
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @click.option("--predictions", type=PATH, metavar="OUT.jsonl", help="Write every prediction.")
 @click.option(
@@ -25,8 +25,8 @@ from stream_nb.cli.options import FILE, INPUT, PATH, columns_option, examples_op
 def command(**options: Any) -> None:
     """Run a file through the engine, with no broker, and print how well it did.
 
-    Each row is scored before its label is learned. FILE is CSV, TSV or JSON Lines, gzipped or
-    not; - is JSON Lines on standard input. Several files are merged by event time.
+    Each row is scored before its label is learned. FILE is CSV, TSV, Parquet, a workbook, JSON
+    Lines or a JSON array; - is JSON on standard input. Several files are merged by event time.
     """
     from stream_nb.cli.backtest import Backtest
 

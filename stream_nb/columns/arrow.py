@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from pyarrow import types
 
 from stream_nb.columns.batch import NO_TIME
-from stream_nb.columns.rows import MISSING, Codes, Floats, Ints, Mask, recode
+from stream_nb.columns.rows import MISSING, Bytes, Codes, Floats, Ints, Mask, recode
 from stream_nb.columns.values import to_number
 
 Array = Any  # pyarrow's Array or ChunkedArray; the library has no annotations
@@ -99,8 +99,8 @@ def to_list(array: Array) -> list[Any]:
         return [dict(zip(kind.names, row, strict=True)) if valid else None for valid, *row in rows]
     elif is_list(kind):
         items = iter(to_list(array.flatten()))
-        sizes = pc.list_value_length(array).to_pylist()
-        return [None if n is None else [next(items) for _ in range(n)] for n in sizes]
+        counts = pc.list_value_length(array).to_pylist()
+        return [None if n is None else [next(items) for _ in range(n)] for n in counts]
     values: list[Any] = array.to_pylist()
     if is_text(array.type) or types.is_integer(kind) or types.is_boolean(kind):
         return values
@@ -135,13 +135,20 @@ def view(array: Array, null: float) -> NDArray[Any]:
     return np.where(to_mask(array.is_null()), null, values) if array.null_count else values
 
 
-def wrap(values: NDArray[Any]) -> Array:
-    """A NumPy array of numbers or flags in Arrow."""
-    kind = pa.from_numpy_dtype(values.dtype)
-    data = np.packbits(values, bitorder="little") if values.dtype == np.bool_ else values
-    return pa.Array.from_buffers(
-        kind, len(values), [None, pa.py_buffer(np.ascontiguousarray(data))]
-    )
+def wrap(values: NDArray[Any], valid: Mask | None = None) -> Array:
+    """A NumPy array of numbers or flags in Arrow, null where it is not `valid`."""
+    buffers = [None if valid is None else _buffer(valid), _buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def sizes(array: Array, null: int) -> Ints:
+    """The bytes in each text, with `null` for null."""
+    return view(pc.binary_length(array), null)
+
+
+def text_bytes(array: Array) -> Bytes:
+    """The buffer that holds an array's texts, end to end. A slice shares that of the whole."""
+    return np.frombuffer(array.buffers()[2] or b"", np.uint8)
 
 
 def is_text(kind: Any) -> bool:
@@ -163,6 +170,11 @@ def _simple(array: Array) -> Array:
     if types.is_null(array.type) or types.is_float16(array.type):
         return array.cast("float32")
     return array
+
+
+def _buffer(values: NDArray[Any]) -> Any:
+    is_flags = values.dtype == np.bool_
+    return pa.py_buffer(np.packbits(values, bitorder="little") if is_flags else values.copy())
 
 
 def _decoded(array: Array) -> Array:

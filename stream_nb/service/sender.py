@@ -49,11 +49,17 @@ def statement(config: Config, until: str) -> bytes:
 
 class Sender:
     def __init__(
-        self, id_field: str | None, producer: Producer, topic: str, rate: float | None
+        self,
+        id_field: str | None,
+        producer: Producer,
+        topic: str,
+        rate: float | None,
+        envelope: str | None = None,
     ) -> None:
         self._writer, self._topic, self._rate = producer, topic, rate
         # The id is read alone, so that a fault in another field does not cost an event its key.
-        self._ids = JsonDeserializer(Fields({}, label=id_field)) if id_field else None
+        fields = Fields({}, label=id_field, envelope=envelope)
+        self._ids = JsonDeserializer(fields) if id_field else None
         self._next = 0.0
         self.sent = 0
 

@@ -8,11 +8,11 @@ from click.testing import CliRunner
 from stream_nb.cli import progress, replay
 from stream_nb.config.loading import load_config
 from stream_nb.errors import ConfigError, FormatError, StreamNBError
-from stream_nb.formats.files.reader import FileRows
+from stream_nb.formats.files.file_rows import FileRows
 
 PLAIN = "events: {label: y}\nfeatures: {x: numeric, plan: categorical}\n"
 LATE = (
-    "events: {label: y, id: id, time: at}\nfeatures: {x: numeric}\n"
+    "events: {label: y, id: id, time: at, time_format: s}\nfeatures: {x: numeric}\n"
     "labels: {wait: 10s, grace: 1s, default: no}\n"
 )
 DRAW = random.Random(0)
@@ -133,8 +133,8 @@ def test_late_labels_give_the_same_result_in_any_order():
     ("last", "learned"),
     [
         ({"id": "stray", "at": 1_000, "y": "yes"}, 0),
-        ({"labels_complete_until": 14}, 5),  # those made up to 10 s before
-        ({"labels_complete_until": 1_000}, 20),
+        ({"labels_complete_until": "1970-01-01T00:00:14Z"}, 5),  # those made up to 10 s before
+        ({"labels_complete_until": "1970-01-01T00:16:40Z"}, 20),
     ],
 )
 def test_a_statement_makes_predictions_due_and_one_label_does_not(last, learned):
@@ -186,7 +186,7 @@ def test_progress_shows_on_a_terminal_only(terminal, monkeypatch, capsys):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     monkeypatch.setenv("TERM", "xterm")
-    chunks = [FileRows([b"{}"] * 3, [1, 2, 3], [None] * 3, 0.5)] * 2
+    chunks = [FileRows([b"{}"] * 3, [1, 2, 3], {}, 0.5)] * 2
     assert list(progress.showing_progress(chunks, "Reading")) == chunks
     assert ("6 rows" in capsys.readouterr().err) == terminal
 

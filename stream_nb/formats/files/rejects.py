@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from stream_nb.columns.batch import Reason, Rejection
-from stream_nb.formats.files.reader import FileRows
-from stream_nb.formats.files.source import TOO_LONG, FileError, locate
+from stream_nb.columns.batch import Rejection
+from stream_nb.formats.files.file_events import FileEvents
+from stream_nb.formats.files.file_rows import FileRows
+from stream_nb.formats.files.source import FileError, locate
 
 MAX_LISTED = 100
 _MAX_REASONS = 20
@@ -16,27 +17,21 @@ class Rejects:
     def __init__(self, paths: Sequence[Path], tell: Callable[[str], None]) -> None:
         self._paths, self._tell = paths, tell
         self._rows = [0] * len(paths)
+        self._units = ["line"] * len(paths)
         self._rejected: list[Counter[str]] = [Counter() for _ in paths]
         self._listed = 0
         self._unlisted: Counter[str] = Counter()
 
-    def count(self, batch: FileRows) -> None:
-        for file in range(len(self._paths)):
-            self._rows[file] += batch.files.count(file)
+    def count(self, rows: FileRows, file: int = 0) -> None:
+        self._rows[file] += len(rows)
+        self._units[file] = rows.unit
 
-    def add(
-        self, batch: FileRows, rejections: Sequence[Rejection], offset: int = 0
-    ) -> list[Rejection]:
-        """Positions count from row `offset` of the batch. The reader's own reasons are put in."""
-        worded = []
-        for rejection in rejections:
-            at = offset + rejection.position
-            if fault := batch.faults[at]:
-                reason: Reason = "too_large" if fault == TOO_LONG else "bad_row"
-                rejection = Rejection(rejection.position, reason, fault)
-            self._note(rejection, batch.files[at], batch.lines[at])
-            worded.append(rejection)
-        return worded
+    def add(self, read: FileEvents, rejections: Sequence[Rejection], offset: int = 0) -> None:
+        """Positions count from row `offset` of what was read."""
+        places = [offset + rejection.position for rejection in rejections]
+        files, lines = read.files[places].tolist(), read.lines[places].tolist()
+        for rejection, file, line in zip(rejections, files, lines, strict=True):
+            self._note(rejection, file, line)
 
     def finish(self) -> None:
         """Sum up the rows that were not listed, and fail if a file had no usable row."""
@@ -58,6 +53,6 @@ class Rejects:
         reasons[why] += 1
         if self._listed < MAX_LISTED:
             self._listed += 1
-            self._tell(f"{locate(self._paths[file], line)}: {rejection.detail}")
+            self._tell(f"{locate(self._paths[file], line, self._units[file])}: {rejection.detail}")
         else:
             self._unlisted[why] += 1

@@ -13,11 +13,11 @@ from stream_nb.columns.fields import Fields
 from stream_nb.columns.ids import hash_ids
 from stream_nb.columns.rows import MISSING, Ints
 from stream_nb.errors import ConfigError
-from stream_nb.formats.files.reader import in_file_order, read_events
+from stream_nb.formats.files.file_events import FileDeserializer
+from stream_nb.formats.files.reader import read_events
 from stream_nb.formats.files.rejects import Rejects
 from stream_nb.formats.files.source import STDIN, locate
-from stream_nb.formats.inference.sampling import Request
-from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+from stream_nb.formats.inference.sampling import Request, find_envelope
 
 MAX_EVENTS = 1_000_000
 
@@ -43,14 +43,16 @@ def require_file(path: Path) -> None:
 def read_timelines(request: Request, path: Path, fields: Fields, columns: str | None) -> Timelines:
     """The only feature in `fields`, if any, is the type. Rows with a label give no times."""
     require_file(path)
-    fields = fields._replace(activity=True)
-    deserializer, rejects = JsonDeserializer(fields), Rejects([path], request.tell)
+    options = request.options(path, columns)._replace(tell=lambda _: None)  # it has been told
+    envelope, batches = find_envelope(read_events(path, fields, options, seen=set()))
+    deserializer = FileDeserializer(fields._replace(activity=True, envelope=envelope))
+    rejects = Rejects([path], request.tell)
     types, label_types = Counter[str](), set[str]()
     kept, limit = np.empty((2, 0), np.int64), 1 << 62
-    for rows in in_file_order(request.watch(read_events(path, fields, columns, seen=set()))):
-        batch = deserializer.deserialize(rows.records())
+    for rows in request.watch(batches):
+        batch = (found := deserializer.deserialize(rows)).batch
         rejects.count(rows)
-        rejects.add(rows, [r for r in batch.rejections if r.reason in ("bad_id", "bad_time")])
+        rejects.add(found, [r for r in batch.rejections if r.reason in ("bad_id", "bad_time")])
         events, read = batch.events, batch.events.examples.rows
         labelled = events.labelled()
         for codes in read.codes.T:

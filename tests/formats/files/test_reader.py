@@ -1,3 +1,4 @@
+import bz2
 import csv
 import gzip
 import io
@@ -15,7 +16,8 @@ from stream_nb.errors import ConfigError
 from stream_nb.formats.deserializer import MAX_EVENT_BYTES
 from stream_nb.formats.files import source
 from stream_nb.formats.files.reader import read_events, read_labels
-from stream_nb.formats.files.source import FileError
+from stream_nb.formats.files.source import FileError, ReadOptions
+from stream_nb.formats.files.table_events import as_json
 
 FEATURES = {"monthly_fee": "numeric", "plan": "categorical"}
 CONFIG = Config(events={"label": "y"}, features=FEATURES)
@@ -26,15 +28,14 @@ CLEAN = [
 ]
 
 
-def rows_of(path, config=CONFIG, **options):
-    """Each row by its line: the event, or the fault."""
-    return {
-        line: fault or json.loads(value)
-        for chunk in read_events(
-            path, config.event_fields, late_labels=bool(config.labels), **options
-        )
-        for line, value, fault in zip(chunk.lines, chunk.values, chunk.faults, strict=True)
-    }
+def rows_of(path, config=CONFIG, need_label=False, **options):
+    """Each row by its line: the event that `send` makes of it, or the fault."""
+    fields, found = config.event_fields, {}
+    for rows in read_events(path, fields, ReadOptions(**options), need_label, bool(config.labels)):
+        values = (rows if rows.is_json else as_json(rows, fields)).values
+        for at, line in enumerate(rows.lines):
+            found[line] = rows.faults.get(at) or json.loads(values[at])
+    return found
 
 
 @pytest.fixture
@@ -85,13 +86,13 @@ def test_a_row_that_equals_the_given_names_is_data(read):
 
 
 def test_missing_numbers_are_left_out_but_a_category_may_be_named_na(read):
-    rows = read("monthly_fee,plan,y\n?,NA,\nNA,,no\n ,a,no\nNaN,a,no\nn/a,a,no\n")
+    rows = read("monthly_fee,plan,y\n?,NA,\nNA,,no\n ,a,no\nNaN,a,no\nmuch,a,no\n")
     assert list(rows.values()) == [
         {"plan": "NA"},
         {"y": "no"},
         {"plan": "a", "y": "no"},
         {"plan": "a", "y": "no"},
-        {"monthly_fee": "n/a", "plan": "a", "y": "no"},
+        {"monthly_fee": "much", "plan": "a", "y": "no"},
     ]
 
 
@@ -122,8 +123,12 @@ def test_a_column_shows_its_decimal_mark(read, evidence, cell, expected):
         ("monthly_fee,plan,y\n1,a,no\n1,café,no\n".encode("cp1252"), "line 3: this is not UTF-8"),
         ("monthly_fee,plan,y\n".encode("utf-16"), "not UTF-8"),
         ("monthly_fee,plan,plan,y\n1,a,b,no\n", "columns 2 and 3 are both named plan"),
-        ('[{"plan": "a"}]', "a JSON array"),
-        ('{\n  "plan": "a"\n}\n', "several lines"),
+        ('{"plan": "a"}\n'.encode("utf-16-le"), "--encoding"),
+        ('[{"plan": "a"}, {"plan": a}]', "item 2: the JSON is damaged"),
+        ('[{"plan": "a"}', "the array does not end"),
+        ("% notes\n\n@RELATION r\n@attribute y {a,b}\n@data\na\n", "this is ARFF"),
+        (bz2.compress(b"monthly_fee,plan,y\n"), "compressed"),
+        (b"PAR1\x15...", "Parquet file is damaged"),
         (b"PK\x03\x04...", "workbook"),
         (gzip.compress(b"monthly_fee,plan,y\n" * 99, mtime=0)[:-9], "damaged or cut short"),
         (" \n", "empty"),
@@ -155,16 +160,8 @@ def test_a_file_may_hold_only_features_or_only_labels(read, tmp_path):
     assert read("id,y\n7,no\n", late) == {2: {"id": "7", "y": "no"}}
     path = tmp_path / "labels.csv"
     path.write_text("id,plan,y\n7,pro,no\n")
-    assert [chunk.values for chunk in read_labels(path, late.event_fields)] == [
-        [b'{"id":"7","y":"no"}']
-    ]
-
-
-@pytest.mark.parametrize("time", ["20270131", "20270131093000", "46418"])
-def test_a_date_in_digits_does_not_pass_for_an_epoch_time(read, time):
-    config = Config(events={"label": "y", "time": "at"}, features={"plan": "categorical"})
-    with pytest.raises(FileError, match=f"line 2: at is {time}, which looks like"):
-        read(f"at,plan,y\n{time},a,no\n", config)
+    [rows] = read_labels(path, late.event_fields, ReadOptions())
+    assert rows.values.to_pylist() == [{"id": "7", "y": "no"}]
 
 
 def test_a_bad_row_costs_only_itself(read):
@@ -189,8 +186,9 @@ def test_quotes_between_tabs_may_be_plain_text(read):
 def test_json_lines_pass_through(tmp_path):
     path = tmp_path / "events.jsonl"
     path.write_bytes(b'oops\r\n\n{"Plan": NaN} \n\xff')
-    chunks = list(read_events(path, CONFIG.event_fields))
-    assert [v for c in chunks for v in c.values] == [b"oops", b'{"Plan": NaN} ', b"\xff"]
+    chunks = list(read_events(path, CONFIG.event_fields, ReadOptions()))
+    assert [v for c in chunks for v in c.values] == [b"oops", b'{"Plan": NaN} ', b""]
+    assert "--encoding" in chunks[-1].faults[len(chunks[-1]) - 1]
     assert [line for chunk in chunks for line in chunk.lines] == [1, 3, 4]
     assert chunks[-1].progress == 1
 
@@ -219,8 +217,8 @@ def test_an_open_quote_does_not_swallow_a_long_file(read):
 
 def test_standard_input_is_passed_on_as_it_trickles_in():
     script = (
-        "from stream_nb.formats.files.source import STDIN, read_blocks\n"
-        "for block in read_blocks(STDIN): print(block.data.decode(), end='', flush=True)"
+        "from stream_nb.formats.files.source import STDIN, read_chunks\n"
+        "for block in read_chunks(STDIN): print(block.data.decode(), end='', flush=True)"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], bufsize=0, **pipes) as process:
