@@ -42,6 +42,8 @@ def find_time_formats(cells: Iterable[str], numbers_too: bool = False) -> TimeFo
     distinct = list(dict.fromkeys(filter(None, cells)))
     distinct = distinct[:: 1 + len(distinct) // _MAX_CELLS]
     is_number = np.array([cell.replace(".", "", 1).isdigit() for cell in distinct], np.bool_)
+    if distinct and not is_number.any() and NO_TIME not in to_milliseconds(distinct):
+        return TimeFormats([None])
     candidates: list[str | None] = [None, *_OF_TEXT]
     if is_number.any():  # 2027013109 is an epoch time as well, but hardly a column of such
         candidates = [*_OF_DIGITS, None, *(_OF_NAMED_NUMBERS if numbers_too else ())]

@@ -198,8 +198,32 @@ def test_none_is_a_class_only_beside_other_words(infer, labels, classes):
 def test_the_time_and_its_format_are_found(infer, pattern, time_format):
     start, step = datetime(2026, 1, 1), timedelta(hours=13)
     rows = table(lambda i, *_: {"seen": (start + i * step).strftime(pattern)})
-    config, _ = infer(rows, name="data.jsonl")
+    config, _ = infer(rows)
     assert (config.events.time, config.events.time_format) == ("seen", time_format)
+
+
+def test_the_user_settles_day_and_month(infer):
+    rows = table(lambda i, *_: {"seen": f"{i % 12 + 1}/03/2026"})
+    with pytest.raises(ConfigError, match=r"day and month are ambiguous.*--time-format"):
+        infer(rows, "--time", "seen")
+    with pytest.raises(ConfigError, match="does not fit seen"):
+        infer(rows, "--time", "seen", "--time-format", "days")
+    config, _ = infer(rows, "--time", "seen", "--time-format", "%m/%d/%Y")
+    assert config.events.time_format == "%m/%d/%Y"
+
+
+def test_lists_are_features(infer):
+    def make(i, y, draw):
+        words = ["slow", "bill", "late", "great", "app"]
+        return {
+            "addons": draw.sample(["tv", "fibre", "cloud"], draw.randrange(3)),
+            "notes": [" ".join(draw.choices(words, k=5)) for _ in range(2)],
+            "orders": [f"o{i}a", f"o{i}b"],
+            "lines": [{"price": i}],
+        }
+
+    config, _ = infer(table(make), name="data.jsonl")
+    assert config.feature_schema.kinds == {"addons": "categorical", "notes": "text", "x": "numeric"}
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,8 @@ def _from_labelled_file(request: Request, label: str) -> Plan:
                 return plan or plan_late_labels(request, sample, sample, fields)
     if request.type:
         raise ConfigError(f"--type is for a log, in which {label} would be on rows of its own")
+    if request.time_format and not time:
+        raise ConfigError("--time-format needs --time, the column that is written so")
     time_format = _time_format(request, time, [sample]) if time else None
     return plan_table(sample, Fields({}, label, id_field, time, time_format=time_format))
 
@@ -113,7 +115,8 @@ def _log_fields(request: Request, sample: Sample, others: Sequence[Sample]) -> F
 def _time_format(request: Request, time: str, samples: Sequence[Sample]) -> str | None:
     """One format must read all the files."""
     columns = [cells for s in samples for n, cells in s.columns.items() if plain(n) == plain(time)]
-    return require_format(time, [cell for cells in columns for cell in cells.values()])
+    cells = [cell for cells in columns for cell in cells.values()]
+    return require_format(time, cells, request.time_format)
 
 
 def _shared(names: Sequence[str], samples: Sequence[Sample]) -> list[str]:

@@ -55,8 +55,6 @@ def is_number(cell: str, in_table: bool = True) -> bool:
 def judge(name: str, sample: Sample) -> Verdict:
     if not is_field_name(name):
         return Verdict("unused", BAD_NAME)
-    if name.startswith("__"):
-        return Verdict("unused", "describes the record, as Debezium's fields do, not the customer")
     spelled = Counter(sample.columns[name].values())
     if LIST in spelled:
         return Verdict("unused", "holds lists of objects or of lists, or very long ones")
@@ -69,8 +67,10 @@ def judge(name: str, sample: Sample) -> Verdict:
         return Verdict("unused", f"is always {_examples(values)}")
     if found := formats_of(name, values):
         if found.is_ambiguous:
-            return Verdict("unused", f"holds dates, but {ambiguity(found)}")
+            return Verdict("unused", f"holds dates, but {ambiguity(found)}; see --time-format")
         return Verdict("time", "is a time; an age or a weekday made from it may help")
+    if name.startswith("__"):
+        return Verdict("unused", "describes the record, as Debezium's fields do, not the customer")
     if personal := find_personal(name, values):
         return Verdict("unused", f"holds {personal}, which a model should not store")
     kind = infer_kind(name, spelled, partial(is_number, in_table=sample.is_table))

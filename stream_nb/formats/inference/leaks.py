@@ -20,7 +20,7 @@ _MIN_MARKS = 5
 def find_leak(column: Column, labels: Column, is_measured: bool) -> str | None:
     """Say how the column gives `labels` away, if it does.
 
-    A measurement that merely separates the classes is a strong feature, not a leak.
+    A measurement, or a list, that merely separates the classes is a strong feature, not a leak.
     """
     names = sorted(set(labels.values()))
     if len(names) < 2:

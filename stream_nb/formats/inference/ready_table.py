@@ -7,10 +7,12 @@ import numpy as np
 
 from stream_nb.columns.batch import MAX_ID_LENGTH, NO_TIME
 from stream_nb.columns.fields import Fields
+from stream_nb.columns.lists import has_lists
 from stream_nb.columns.rows import Kind
 from stream_nb.columns.times import to_milliseconds
 from stream_nb.columns.values import meaning
 from stream_nb.config import MAX_FEATURES
+from stream_nb.formats.connect_types import CHANGED_AT
 from stream_nb.formats.files.source import FileError
 from stream_nb.formats.inference import kinds
 from stream_nb.formats.inference.column_names import (
@@ -29,6 +31,8 @@ from stream_nb.formats.inference.sample import Column, Sample
 from stream_nb.formats.inference.sampling import Request, check_numbers
 from stream_nb.formats.inference.time_columns import formats_of, time_settings
 from stream_nb.formats.inference.timelines import read_timelines
+
+_OWN_TIMES = ("date", "datetime", CHANGED_AT)
 
 
 def plan_table(sample: Sample, given: Fields) -> Plan:
@@ -93,7 +97,8 @@ def plan_late_labels(request: Request, sample: Sample, labels: Sample, fields: F
 
 def _judge(name: str, sample: Sample, label: str, labels: Column) -> Verdict:
     verdict, column = kinds.judge(name, sample), sample.columns[name]
-    if leak := find_leak(column, labels, verdict.role == "numeric"):
+    is_measured = verdict.role == "numeric" or has_lists(list(column.values()))
+    if leak := find_leak(column, labels, is_measured):
         return Verdict("unused", f"gives the label away: {leak}")
     if verdict.role in get_args(Kind) and (
         why := find_score(name, column, label, labels, sample.columns)
@@ -144,7 +149,7 @@ def _choose_time(sample: Sample, verdicts: dict[str, Verdict]) -> tuple[str | No
         times = to_milliseconds(cells, time_format := found.only if found else None)
         if NO_TIME in times:
             verdicts[name] = Verdict("unused", "is a time, but not in every row")
-        elif own_words(name)[0] in EVENT_TIME_WORDS or own_words(name) in (["date"], ["datetime"]):
+        elif own_words(name)[0] in EVENT_TIME_WORDS or name.lower() in _OWN_TIMES:
             named.append((name, time_format))
         elif (np.diff(times) >= 0).all():
             ordered.append((name, time_format))

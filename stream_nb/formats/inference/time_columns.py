@@ -3,10 +3,12 @@
 import re
 from collections.abc import Collection
 
+from stream_nb.columns.batch import NO_TIME
+from stream_nb.columns.times import to_milliseconds
 from stream_nb.errors import ConfigError
 from stream_nb.formats.inference.column_names import names_a_moment, own_words
 from stream_nb.formats.inference.plan import Setting
-from stream_nb.formats.time_formats import TimeFormats, find_time_formats
+from stream_nb.formats.time_formats import NEARLY_ALL, TimeFormats, find_time_formats
 
 _VERSION = re.compile(r"\d\.\d\d?\.\d\d?")
 _NOTES = {"days": "days since 1970", "excel": "a spreadsheet's days, since 1900"}
@@ -26,8 +28,14 @@ def ambiguity(found: TimeFormats) -> str:
     return f"day and month are ambiguous: the time_format may be {formats}"
 
 
-def require_format(name: str, cells: list[str]) -> str | None:
-    """For the column that is `events.time`."""
+def require_format(name: str, cells: list[str], given: str | None) -> str | None:
+    """For the column that is `events.time`. `given` is the user's choice."""
+    if given:
+        unread = to_milliseconds(cells, given) == NO_TIME
+        if unread.mean() > 1 - NEARLY_ALL:
+            example = cells[int(unread.argmax())][:40]
+            raise ConfigError(f"--time-format {given} does not fit {name}, such as {example!r}")
+        return given
     found = find_time_formats(cells, numbers_too=True)
     if found and not found.is_ambiguous:
         return found.only
