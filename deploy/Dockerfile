@@ -3,7 +3,7 @@ FROM python:3.13-slim AS build
 COPY pyproject.toml README.md /source/
 COPY stream_nb /source/stream_nb
 RUN python -m venv --without-pip /opt/stream-nb/venv \
- && pip --python /opt/stream-nb/venv/bin/python install --no-cache-dir /source \
+ && pip --python /opt/stream-nb/venv/bin/python install --no-cache-dir '/source[msk,protobuf]' \
  && find /opt/stream-nb/venv -depth -type d -name tests -exec rm -r {} +
 COPY deploy/entrypoint.sh /source/
 # A copy made on Windows may have CRLF line ends, and no permission to execute.

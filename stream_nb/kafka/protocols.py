@@ -24,6 +24,11 @@ class KafkaFailure(StreamNBError):
     """Something that may pass. The service starts over from what is committed."""
 
 
+class LoginFailure(KafkaFailure):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"cannot get a token to log in to Kafka: {cause}")
+
+
 class Refused(StreamNBError):
     """The broker said no, and would again: a missing ACL, or a record over a topic's limit."""
 

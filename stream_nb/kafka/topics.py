@@ -13,6 +13,7 @@ from stream_nb.kafka.protocols import (
     Admin,
     Client,
     KafkaFailure,
+    LoginFailure,
     Partition,
     Refused,
     TopicInfo,
@@ -40,6 +41,8 @@ def open_admin(client: Client, config: KafkaConfig) -> Admin:
     """Make first contact, or say why that failed."""
     try:
         return client.admin()
+    except LoginFailure as failure:
+        raise StreamNBError(str(failure)) from None
     except KafkaFailure as failure:
         raise StreamNBError(
             f"cannot connect to Kafka at {config.bootstrap_servers}: {failure}\n"

@@ -1,7 +1,6 @@
 """TLS, mutual TLS, SASL and ACLs, against a broker that demands them."""
 
 import shutil
-import subprocess
 from contextlib import closing
 
 import pytest
@@ -18,6 +17,7 @@ from stream_nb.kafka.clients import connect
 from stream_nb.kafka.protocols import Refused
 from stream_nb.kafka.topics import InternalTopic, ensure_internal_topic
 from tests.support.broker import Broker
+from tests.support.certificates import certify
 from tests.support.cluster import Deployment, until
 from tests.support.events import SETTINGS, events
 from tests.support.programs import require
@@ -26,29 +26,13 @@ PASSWORD = "s3cret-Pa55"
 LOGIN = "org.apache.kafka.common.security.{} required{};"
 
 
-def certify(folder, name, signer=None):
-    """The broker's certificate is for 127.0.0.1 alone, so `localhost` is a wrong host name."""
-    command = [require("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-days", "2"]
-    command += ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt"]
-    command += ["-passout", f"pass:{PASSWORD}"] if name == "client" else ["-nodes"]
-    if signer:
-        command += ["-CA", f"{signer}.crt", "-CAkey", f"{signer}.key"]
-        command += [
-            "-addext",
-            "subjectAltName=IP:127.0.0.1",
-            "-addext",
-            "basicConstraints=CA:FALSE",
-        ]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-
-
 @pytest.fixture(scope="module")
 def secured(tmp_path_factory):
     require("java")
     require("mvn")
     folder = tmp_path_factory.mktemp("secured")
     for name, signer in (("ca", None), ("stranger", None), ("broker", "ca"), ("client", "ca")):
-        certify(folder, name, signer)
+        certify(folder, name, signer, PASSWORD if name == "client" else None)
     pem = folder / "broker.pem"
     pem.write_text((folder / "broker.key").read_text() + (folder / "broker.crt").read_text())
     (folder / "password").write_text(PASSWORD + "\n")

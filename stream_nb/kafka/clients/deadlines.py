@@ -4,6 +4,7 @@ kafka-python's commits and admin calls take no limit. librdkafka's `send_offsets
 takes one, and waits past it for a group coordinator that has died (its issues 5456 and 5511).
 """
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
@@ -72,10 +73,14 @@ class Guarded:
         seconds = STABLE_SECONDS if connecting or name == "committed" else FAILOVER_SECONDS
         if name == "send_offsets" and self._client.hangs_on_offsets:
             seconds = _OFFSETS_SECONDS
-        if wait([result], seconds + _SLACK_SECONDS).done:
-            return Guarded(self._client, result.result()) if connecting else result.result()
+        deadline, failure = time.monotonic() + seconds + _SLACK_SECONDS, None
+        while not failure and (left := deadline - time.monotonic()) > 0:
+            if wait([result], min(left, _SLACK_SECONDS)).done:
+                return Guarded(self._client, result.result()) if connecting else result.result()
+            # Without a token the library would go on retrying, and tell nobody why.
+            failure = self._client.tokens and self._client.tokens.failure()
         if connecting:
             result.add_done_callback(lambda late: late.exception() or late.result().close())
         else:
             self._overdue.append(result)
-        raise KafkaFailure(f"the broker did not answer within {seconds:g} s")
+        raise failure or KafkaFailure(f"the broker did not answer within {seconds:g} s")

@@ -19,7 +19,9 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from stream_nb.config.kafka_config import KafkaConfig
 from stream_nb.errors import ConfigError
 from stream_nb.kafka import protocols
-from stream_nb.kafka.clients.properties import rereading, resolve, wrong
+from stream_nb.kafka.clients.login import client_properties, tokens_for
+from stream_nb.kafka.clients.login.token_source import TokenSource
+from stream_nb.kafka.clients.properties import rereading, wrong
 from stream_nb.kafka.clients.refusals import LASTING, unreadable, unwritable
 from stream_nb.kafka.clients.retrying_admin import (
     ATTEMPT_SECONDS,
@@ -100,8 +102,9 @@ class Librdkafka:
     def __init__(self, config: KafkaConfig, name: str) -> None:
         self._config, self._name = config, name
         self._seen: set[str] = set()
+        self.tokens = tokens_for(config, name)
         # Some keys are wrong only for a consumer, or only with transactions.
-        offline = {**_COMMON, **resolve(config, name), "bootstrap.servers": ""}
+        offline = {**_COMMON, **client_properties(config, name), "bootstrap.servers": ""}
         try:
             Producer({**_PRODUCER, **offline, **_transactional(name)})
             Consumer({**_CONSUMER, **offline, "group.id": name})
@@ -129,11 +132,22 @@ class Librdkafka:
 
     def _settings(self) -> _Settings:
         with rereading():
-            given = resolve(self._config, self._name)
+            given: _Settings = client_properties(self._config, self._name)
+        if self.tokens:
+            self.tokens.await_token()
+            given["oauth_cb"] = partial(_token, self.tokens)
         return {"bootstrap.servers": self._config.bootstrap_servers, **_COMMON, **given}
 
     def translate(self, error: Exception) -> Exception:
         return _translated(error)
+
+
+def _token(tokens: TokenSource, _: object) -> tuple[str, float, str, dict[str, str]]:
+    """Called on a thread of librdkafka's, also for a connection that is never polled.
+
+    The expiry only tells it when to ask again, so we give the time at which the next token is due.
+    """
+    return tokens.token, max(tokens.renews_at, time.time() + 1), "", tokens.extensions
 
 
 def _transactional(id: str) -> _Settings:

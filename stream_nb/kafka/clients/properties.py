@@ -16,7 +16,12 @@ _DEFAULTS = {
     "heartbeat.interval.ms": "1000",
     "max.poll.interval.ms": "60000",  # also how long a rebalance waits for a member that is gone
 }
-_ALIASES = {"sasl.mechanisms": "sasl.mechanism", "compression.codec": "compression.type"}
+_ALIASES = {
+    "sasl.mechanisms": "sasl.mechanism",
+    "sasl.oauthbearer.client.credentials.client.id": "sasl.oauthbearer.client.id",
+    "sasl.oauthbearer.client.credentials.client.secret": "sasl.oauthbearer.client.secret",
+    "compression.codec": "compression.type",
+}
 CHOICES = {
     "security.protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
     "ssl.endpoint.identification.algorithm": ("https", "none"),
@@ -26,6 +31,7 @@ CHOICES = {
 _FILES = ("ssl.ca.location", "ssl.certificate.location", "ssl.key.location")
 _MILLISECONDS = ("session.timeout.ms", "heartbeat.interval.ms", "max.poll.interval.ms")
 PASSWORD_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+OAUTH, MSK = "OAUTHBEARER", "AWS_MSK_IAM"
 
 # The guarantees rest on these, or they have a key of their own in the config.
 _RESERVED = re.compile(
@@ -114,15 +120,19 @@ def _checked(key: str, value: str) -> str:
 
 def _check_security(found: dict[str, str]) -> None:
     """Settings that the protocol would ignore are an error, or the link would be open unawares."""
-    protocol = found.get("security.protocol", "PLAINTEXT")
+    protocol, mechanism = found.get("security.protocol", "PLAINTEXT"), found.get("sasl.mechanism")
     for key in found:
         for family in ("ssl", "sasl"):
             if family in key.split(".") and family.upper() not in protocol:
                 raise wrong(key, f"needs a security.protocol with {family.upper()}, as SASL_SSL")
+        if mechanism == MSK and key.startswith("sasl.") and key != "sasl.mechanism":
+            raise wrong(key, f"leave it out: {MSK} takes its credentials from AWS's own settings")
+        if mechanism != OAUTH and key.startswith("sasl.oauthbearer."):
+            raise wrong(key, f"needs sasl.mechanism: {OAUTH}")
     needed = []
     if "SASL" in protocol:
         needed.append("sasl.mechanism")
-    if found.get("sasl.mechanism") in PASSWORD_MECHANISMS:
+    if mechanism in PASSWORD_MECHANISMS:
         needed += ["sasl.username", "sasl.password"]
     if "ssl.certificate.location" in found or "ssl.key.location" in found:
         needed += ["ssl.certificate.location", "ssl.key.location"]

@@ -18,6 +18,7 @@ from uuid import UUID
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, errors
 from kafka.admin import ConfigResource
 from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.net.sasl.oauth import AbstractTokenProvider
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from stream_nb.config.kafka_config import KafkaConfig
@@ -25,10 +26,13 @@ from stream_nb.kafka import protocols
 from stream_nb.kafka.clients import properties
 from stream_nb.kafka.clients.deadlines import in_background
 from stream_nb.kafka.clients.kafka_python import internals, record_batches
+from stream_nb.kafka.clients.login import client_properties, tokens_for
+from stream_nb.kafka.clients.login.token_source import TokenSource
 from stream_nb.kafka.clients.properties import (
+    MSK,
+    OAUTH,
     PASSWORD_MECHANISMS,
     rereading,
-    resolve,
     tls_context,
     wrong,
 )
@@ -68,6 +72,7 @@ _SHARED = {
     "sasl.username": "sasl_plain_username",
     "sasl.password": "sasl_plain_password",
 }
+_MECHANISMS = (*PASSWORD_MECHANISMS, OAUTH, MSK)
 _GROUP = ("session.timeout.ms", "heartbeat.interval.ms", "max.poll.interval.ms")
 _TLS = ("ca.location", "certificate.location", "key.location", "key.password")
 _OTHERS = ("client.rack", *(f"ssl.{key}" for key in _TLS), *properties.CHOICES)
@@ -97,17 +102,29 @@ logging.getLogger("kafka").propagate = False
 logging.getLogger("kafka.net").addHandler(_LAST_ERROR)
 
 
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, tokens: TokenSource) -> None:
+        self._tokens = tokens
+
+    def token(self) -> str:
+        return self._tokens.token
+
+    def extensions(self) -> dict[str, str]:
+        return self._tokens.extensions
+
+
 class KafkaPython:
     closes_while_in_use = True
     hangs_on_offsets = False
 
     def __init__(self, config: KafkaConfig, name: str) -> None:
-        given = resolve(config, name)
+        given = client_properties(config, name)
         for key in given.keys() - {*_SHARED, *_GROUP, *_OTHERS}:
             raise wrong(key, "kafka-python cannot honour this key; librdkafka may (kafka.client)")
-        if given.get("sasl.mechanism", "PLAIN") not in PASSWORD_MECHANISMS:
-            raise wrong("sasl.mechanism", f"write one of {', '.join(PASSWORD_MECHANISMS)}")
+        if given.get("sasl.mechanism", "PLAIN") not in _MECHANISMS:
+            raise wrong("sasl.mechanism", f"write one of {', '.join(_MECHANISMS)}")
         self._config, self._name = config, name
+        self.tokens = tokens_for(config, name)
         self._group = {key.replace(".", "_"): int(given[key]) for key in _GROUP}
         self._rack = given.get("client.rack", "")
         compression = given.get("compression.type", "none")
@@ -136,8 +153,10 @@ class KafkaPython:
 
     def _settings(self) -> _Settings:
         with rereading():
-            given = resolve(self._config, self._name)
+            given = client_properties(self._config, self._name)
             context = tls_context(given) if "SSL" in given.get("security.protocol", "") else None
+        if self.tokens:
+            self.tokens.await_token()
         hosts = self._config.bootstrap_servers.split(",")
         return {
             "kafka_client": internals.Network,
@@ -149,6 +168,7 @@ class KafkaPython:
             "retry_backoff_ms": 10,  # or back-to-back transactions sleep for 100 ms
             "ssl_context": context,
             "ssl_check_hostname": context is None or context.check_hostname,
+            "sasl_oauth_token_provider": self.tokens and _TokenProvider(self.tokens),
             **{ours: given[key] for key, ours in _SHARED.items() if key in given},
         }
 
