@@ -9,12 +9,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from river import naive_bayes
 from sklearn.naive_bayes import GaussianNB
 
 from stream_nb import NaiveBayes
 from stream_nb.columns.rows import MISSING, Examples, Rows, Schema
 from stream_nb.model.model import Model, warm_up
+from stream_nb.model.python_frames import InputFrame
+from stream_nb.model.python_values import rows_of
 from stream_nb.model.settings import Settings
 
 random = np.random.default_rng(0)
@@ -59,6 +62,20 @@ def in_batches(features: int) -> None:
     )
 
 
+def mixed_frames() -> None:
+    X, y = table(100_000, 8)
+    X = X.join(pd.DataFrame(random.choice(list("abcdefg"), X.shape)).add_prefix("c"))
+    categories = list(X.columns[8:])
+    for title, frame in {
+        "pandas strings": X,
+        "pandas categories": X.astype(dict.fromkeys(categories, "category")),
+        "pandas objects": X.astype(dict.fromkeys(categories, object)),
+        "pyarrow": pa.table(X),
+    }.items():
+        cost = seconds(NaiveBayes().learn_many, [(frame, y)] * 3) / len(y)
+        print(f"learn_many, 8 numbers and 8 categories, {title}: {cost * 1e6:.2f} us a row")
+
+
 def examples(schema: Schema, rows: int, classes: int, words: int) -> Examples:
     labels = random.integers(0, classes, rows).astype(np.int32)
     numbers = random.normal(size=(rows, len(schema.numeric))) + labels[:, None] / classes
@@ -89,11 +106,27 @@ def model_alone(
     print(f"Model.run, {title}: {cost * 1e6:.2f} us a row")
 
 
+def other_evidence() -> None:
+    def han(n: int) -> str:
+        return "".join(map(chr, 0x4E00 + random.zipf(1.2, n) % 3_000))
+
+    for title, kind, draw in (
+        ("lists of 5 items", "categorical", lambda: random.integers(0, 200, 5).tolist()),
+        ("20 Chinese characters", "text", lambda: han(20)),
+    ):
+        kinds: Any = {"x": kind}
+        rows = rows_of(InputFrame({"x": [draw() for _ in range(4_000)]}), Schema(kinds))
+        batch = Examples(rows, random.integers(0, 2, len(rows), np.int32), ["a", "b"])
+        cost = seconds(Model(Schema(kinds), Settings()).run, [(batch,)] * 20) / len(rows)
+        print(f"Model.run, {title}: {cost * 1e6:.2f} us a row")
+
+
 def main() -> None:
     warm_up()
     for features in (8, 50):
         one_at_a_time(features)
         in_batches(features)
+    mixed_frames()
     model_alone("16 features")
     model_alone("unlabelled", labelled=False)
     model_alone("three reasons", reasons=3)
@@ -103,6 +136,7 @@ def main() -> None:
     model_alone("50 classes", classes=50)
     model_alone("20 words", words=20)
     model_alone("800 words (5 KB)", words=800, rows=100)
+    other_evidence()
 
 
 if __name__ == "__main__":

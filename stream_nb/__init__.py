@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from stream_nb.model.classifier import NaiveBayes
+    from stream_nb.model.estimator import NaiveBayesClassifier as NaiveBayesClassifier
 
 __version__ = "0.1.0"
 __all__ = ["NaiveBayes"]
@@ -15,4 +16,8 @@ def __getattr__(name: str) -> object:
         from stream_nb.model.classifier import NaiveBayes
 
         return NaiveBayes
+    if name == "NaiveBayesClassifier":  # not in `__all__`, since it needs scikit-learn
+        from stream_nb.model.estimator import NaiveBayesClassifier
+
+        return NaiveBayesClassifier
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

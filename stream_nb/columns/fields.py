@@ -22,6 +22,7 @@ class Fields(NamedTuple):
     activity: bool = False  # an event needs no feature, since it counts by its id and time
     time_format: str | None = None
     envelope: str | None = None
+    classes: tuple[str, ...] = ()  # those declared, which may be named like a missing label
 
     @property
     def kinds(self) -> dict[str, Kind]:

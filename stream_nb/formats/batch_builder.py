@@ -1,6 +1,7 @@
 """Decoded columns become events, whatever their format. What cannot be used is rejected."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ class BatchBuilder:
     def __init__(self, fields: Fields) -> None:
         self._fields = fields
         self._schema = schema = Schema(fields.kinds)
+        self._to_class = partial(rule.to_class, declared=set(map(rule.fold, fields.classes)))
         self._features = Schema(fields.features)
         self._filters = Filters(fields.filters.values(), schema)
         self._columns: dict[Any, list[int]] = defaultdict(list)  # of the codes, by kind
@@ -72,7 +74,7 @@ class BatchBuilder:
         names: list[str] = []
         labels = np.full(len(raw), MISSING, np.int32)
         if label:
-            labels, problem = rule.coerce_codes(raw[:, -1], decoded.scalars, rule.to_class, names)
+            labels, problem = rule.coerce_codes(raw[:, -1], decoded.scalars, self._to_class, names)
             faults.add(labels == rule.INVALID, "bad_label", f"{label} {problem}")
         texts = np.empty((len(raw), len(schema.text)), object)
         for place, name in enumerate(schema.text):

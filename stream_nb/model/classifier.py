@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from threading import RLock
 from typing import Any, Self, get_args
@@ -11,30 +10,31 @@ from typing import Any, Self, get_args
 import numpy as np
 from river import base
 
-from stream_nb.columns.rows import MIN_WEIGHT, MISSING, Codes, Examples, Kind, Rows, Schema, compact
-from stream_nb.columns.values import is_missing, spell
+from stream_nb.columns.rows import (
+    MIN_WEIGHT,
+    MISSING,
+    Codes,
+    Examples,
+    Kind,
+    Rows,
+    Schema,
+    compact,
+    recode,
+)
+from stream_nb.columns.values import spell
 from stream_nb.model import snapshot
 from stream_nb.model.classes import Classes
+from stream_nb.model.explanations import Explanation, explanations
 from stream_nb.model.model import Model, checked_weights
+from stream_nb.model.python_frames import InputFrame
 from stream_nb.model.python_kinds import FeatureKinds, Guesses
-from stream_nb.model.python_labels import PythonLabels, factorize
-from stream_nb.model.python_values import check_names, columns_of, row_of, rows_of
+from stream_nb.model.python_labels import PythonLabels, factorize, is_label
+from stream_nb.model.python_values import check_names, row_of, rows_of
 from stream_nb.model.scores import Scores
 from stream_nb.model.settings import DEFAULTS, Mode, Settings
 from stream_nb.model.single import NumericRows
 
 Features = dict[Hashable, Any]
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """`base` plus the `reasons` is the log of P(`prediction`) / P(`runner_up`)."""
-
-    prediction: Any
-    runner_up: Any
-    reasons: dict[str, float]  # by feature or pair of features, largest size first
-    base: float
-    words: dict[str, list[str]]  # by text feature: its strongest words
 
 
 class NaiveBayes(base.Classifier):
@@ -59,6 +59,8 @@ class NaiveBayes(base.Classifier):
         Textbook mode: fixed probabilities by class, in place of the learned ones.
     max_classes, max_categories, max_words
         Limits on memory. A further class raises a ValueError; rare categories and words make way.
+    classes
+        If given, any other label raises a ValueError. Needed for a class named like `NA`.
 
     Examples
     --------
@@ -79,6 +81,7 @@ class NaiveBayes(base.Classifier):
         max_classes: int = DEFAULTS.max_classes,
         max_categories: int = DEFAULTS.max_categories,
         max_words: int = DEFAULTS.max_words,
+        classes: Sequence[Any] | None = None,
     ) -> None:
         self.mode = mode
         self.kinds = kinds
@@ -88,13 +91,15 @@ class NaiveBayes(base.Classifier):
         self.max_classes = max_classes
         self.max_categories = max_categories
         self.max_words = max_words
+        self.classes = classes
         for name, kind in (kinds or {}).items():
             if kind not in get_args(Kind):
                 raise ValueError(
                     f"feature {name} has the kind {kind!r}; use one of {get_args(Kind)}"
                 )
         spelled = {spell(label): prior for label, prior in priors.items()} if priors else None
-        settings = Settings.model_validate(vars(self) | {"priors": spelled})
+        declared = [] if classes is None else list(map(spell, classes))
+        settings = Settings.model_validate(vars(self) | {"priors": spelled, "classes": declared})
         self._model = Model(Schema({str(k): kind for k, kind in (kinds or {}).items()}), settings)
         self._guesses: Guesses = {}
         self._labels = PythonLabels()
@@ -111,8 +116,10 @@ class NaiveBayes(base.Classifier):
             code = self._labels.codes.get(y)
             if self._quick and code is not None and self._quick.learn(x, code, w):
                 return
-            if is_missing(y):
-                raise ValueError("the label is missing or blank")
+            if code is None and not is_label(y, self._model):
+                raise ValueError(
+                    f"the label is missing: it is {y!r}; if that is a class, list it in `classes`"
+                )
             check_names(x, self._model.schema)
             found = FeatureKinds(self._model.schema.kinds, self._guesses).after_row(x)
             rows = row_of(x, Schema(found.kinds), found.guesses)
@@ -120,15 +127,20 @@ class NaiveBayes(base.Classifier):
             self._quick = NumericRows.suiting(self._settled(), x)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
-        """Learn the rows of a pandas data frame, in order. A missing label skips its row.
+        """Learn the rows of a data frame, in order. A missing label skips its row.
 
+        `X` may be of pandas, Polars or pyarrow, a dict of columns, or a 2-D array.
         `y` is a series, an array or a list. So is `w`, unless it is one weight for every row.
         """
-        (codes, labels), columns = factorize(y), columns_of(X)
+        (codes, labels), frame = factorize(y), InputFrame(X)
+        frame.refuse_repeats()
         with self._lock:
-            check_names(columns, self._model.schema)
-            found = FeatureKinds(self._model.schema.kinds, self._guesses).after_frame(X, columns)
-            self._learn(found, rows_of(X, Schema(found.kinds), found.guesses), codes, labels, w)
+            model = self._model
+            check_names(frame.names, model.schema)
+            table = [at if is_label(label, model) else MISSING for at, label in enumerate(labels)]
+            found = FeatureKinds(model.schema.kinds, self._guesses).after_frame(frame)
+            rows = rows_of(frame, Schema(found.kinds), found.guesses)
+            self._learn(found, rows, recode(codes, table), labels, w)
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, float]:
         with self._lock:
@@ -146,35 +158,31 @@ class NaiveBayes(base.Classifier):
             return None if code == MISSING else self._labels.by_code[code]
 
     def predict_proba_many(self, X: Any) -> Any:
-        """A column for each class, in sorted order."""
+        """A column for each class, in sorted order: in a frame like `X`, or else in an array."""
+        frame = InputFrame(X)
         with self._lock:
-            found = self._labels.as_columns(self._score_many(X).probabilities)
-            return type(X)(found, index=X.index, columns=self._labels.in_order)
+            found = self._labels.as_columns(self._score_many(frame).probabilities)
+            return frame.answer_columns(found, self._labels.in_order)
 
     def predict_many(self, X: Any) -> Any:
         """What `predict_one` gives for each row."""
-        import pandas as pd  # whoever has a frame has it installed
-
+        frame = InputFrame(X)
         with self._lock:
-            codes = self._score_many(X).predicted
-            return pd.Series(self._labels.by_code or [None]).take(codes).set_axis(X.index)
+            codes = self._score_many(frame).predicted
+            return frame.answer_column(codes, self._labels.by_code or [None])
 
     def explain_one(self, x: Features) -> Explanation | None:
         """Why the prediction beats the likeliest other class. None until there are two."""
         with self._lock:
-            scores, labels = self._score_one(x, self._model.layout.pairs.stop + 1), self._labels
-        if scores.known[0] < 2 or scores.reasons is None:
-            return None
-        found, reasons = scores.reasons, dict[str, float]()
-        for source, log_odds in zip(found.features[0], found.log_odds[0].tolist(), strict=True):
-            if source != MISSING:
-                reasons[found.names[source]] = log_odds
-        first, ranked = scores.predicted[0], np.argsort(-scores.probabilities[0], kind="stable")
-        second = ranked[ranked != first][0]
-        words = {found.names[found.features[place]]: named for place, named in found.words.items()}
-        return Explanation(
-            labels.by_code[first], labels.by_code[second], reasons, float(found.base[0]), words
-        )
+            scores = self._score_one(x, self._model.layout.pairs.stop + 1)
+            return explanations(scores, self._labels.by_code)[0]
+
+    def explain_many(self, X: Any) -> list[Explanation | None]:
+        """What `explain_one` gives for each row."""
+        frame = InputFrame(X)
+        with self._lock:
+            scores = self._score_many(frame, self._model.layout.pairs.stop + 1)
+            return explanations(scores, self._labels.by_code)
 
     def save(self, path: str | Path, examples: bool = False) -> None:
         """Write a snapshot that `load`, `stream-nb model import` and `replay --load` can read.
@@ -188,7 +196,7 @@ class NaiveBayes(base.Classifier):
     def load(cls, path: str | Path) -> NaiveBayes:
         """The model keeps all of its settings, so it decides as it did where it was saved."""
         stored = snapshot.loads(Path(path).read_bytes())
-        settings = stored.settings.model_dump(include=set(cls()._get_params()))
+        settings = stored.settings.model_dump(include=set(cls()._get_params()) - {"classes"})
         loaded = cls(kinds=stored.schema.kinds, **settings)
         loaded._model, loaded._labels = stored, PythonLabels.of_stored(stored)
         return loaded
@@ -210,7 +218,7 @@ class NaiveBayes(base.Classifier):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_guesses": {}} | state, _quick=None, _lock=RLock())
+        vars(self).update({"_guesses": {}, "classes": None} | state, _quick=None, _lock=RLock())
         self._model, self._labels = snapshot.loads(state["_model"]), PythonLabels(state["_labels"])
 
     def _settled(self) -> Model:
@@ -229,6 +237,12 @@ class NaiveBayes(base.Classifier):
         if not labels:
             return
         model, names = self._settled(), [spell(label) for label in labels]
+        if self.classes is not None and MISSING in (
+            found_codes := Classes(model.settings.classes).codes(names)
+        ):
+            raise ValueError(
+                f"the label {labels[found_codes.index(MISSING)]!r} is not in `classes`"
+            )
         classes = Classes(model.classes, self.max_classes)
         classes.add(names)
         if MISSING in classes.codes(names):
@@ -253,10 +267,10 @@ class NaiveBayes(base.Classifier):
         check_names(x, model.schema)
         return _score(model, row_of(x, model.schema, self._guesses), reasons)
 
-    def _score_many(self, X: Any) -> Scores:
+    def _score_many(self, frame: InputFrame, reasons: int = 0) -> Scores:
         model = self._settled()
-        check_names(X.columns, model.schema, need_one=len(X) > 0)
-        return _score(model, rows_of(X, model.schema, self._guesses))
+        check_names(frame.names, model.schema, need_one=frame.size > 0)
+        return _score(model, rows_of(frame, model.schema, self._guesses), reasons)
 
 
 def _with_kinds(model: Model, kinds: dict[str, Kind]) -> Model:

@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection
 
+from stream_nb.columns.amounts import parse_amount
 from stream_nb.columns.rows import Kind
-from stream_nb.columns.values import FLAGS, MISSING_WORDS, fold
+from stream_nb.columns.values import FLAGS, MISSING_WORDS, fold, is_placeholder
 from stream_nb.model.tokenizers import is_unspaced
 
 ENOUGH_ROWS = 20  # to tell a pattern from chance
@@ -23,15 +24,33 @@ def infer_kind(name: str, spelled: Counter[str], is_number: Callable[[str], bool
     numbers = Counter({value: count for value, count in values.items() if is_number(value)})
     rows = values.total()
     if all(fold(value) in FLAGS for value in values) and (numbers != values or rows >= ENOUGH_ROWS):
-        return "binary"
+        return "binary" if are_flags(spelled) else "categorical"
     if rows - numbers.total() <= MAX_STRAYS * rows:
         recur = len(values) <= MAX_CODES and rows >= ENOUGH_ROWS * len(values)
+        recur = recur and not any(map(_has_unit, numbers))
         return "categorical" if recur or are_codes(name, numbers) else "numeric"
     if is_varied(values) and share(values, is_sentence) > 0.3:
         return "text"
     if is_unique(values) and share(values, lambda v: " " in v or not v.isascii()) > 0.5:
         return "text"
     return "categorical"
+
+
+def kind_of_items(name: str, items: Counter[str], is_number: Callable[[str], bool]) -> Kind:
+    """For a column of lists."""
+    return "text" if items and infer_kind(name, items, is_number) == "text" else "categorical"
+
+
+def are_flags(spelled: Counter[str]) -> bool:
+    """`unknown` beside yes and no says something, and N beside F is no synonym."""
+    words = {fold(value) for value in spelled if not is_placeholder(value)}
+    letters = {word for word in words if len(word) == 1 and word.isalpha()}
+    return words <= FLAGS.keys() and (letters <= {"y", "n"} or letters <= {"t", "f"})
+
+
+def _has_unit(number: str) -> bool:
+    amount = parse_amount(number)
+    return bool(amount and amount.unit)
 
 
 def is_sentence(value: str) -> bool:

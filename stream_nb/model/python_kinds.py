@@ -7,19 +7,20 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from stream_nb.columns.lists import EMPTY
-from stream_nb.columns.rows import MISSING, Kind
-from stream_nb.columns.values import is_missing, spell
-from stream_nb.model.kind_inference import infer_kind
-from stream_nb.model.python_values import LISTS
+from stream_nb.columns.rows import MISSING, Kind, compact
+from stream_nb.columns.values import is_missing, spell, to_number
+from stream_nb.model.kind_inference import infer_kind, kind_of_items
+from stream_nb.model.python_columns import Column, codes_of, listed
+from stream_nb.model.python_frames import InputFrame
 
 MAX_VALUES = 50  # with more distinct values than this, a kind is settled
 
 Guesses = dict[str, Counter[str] | None]  # by feature: the values so far, or None once settled
+Counted = tuple[Kind | Literal["list"], Counter[str]]  # what the type suggests; values or items
 
 
 def kind_of(value: Any) -> Kind:
@@ -40,27 +41,30 @@ class FeatureKinds:
     guesses: Guesses
 
     def after_row(self, x: Mapping[Hashable, Any]) -> FeatureKinds:
-        new, counted = dict[str, Kind](), {}
-        for key, value in x.items():
+        new: dict[str, Kind] = {}
+        counted: dict[str, Counted] = {}
+        for key, given in x.items():
             name = str(key)
-            if isinstance(value, LISTS):
-                if name not in self.kinds:
-                    new[name] = "categorical"
-            elif name not in self.kinds and not is_missing(value):
-                new[name] = kind_of(value)
-            elif self.guesses.get(name) and not is_missing(value):
-                counted[name] = kind_of(value), Counter([spell(value)])
+            if (name in self.kinds and not self.guesses.get(name)) or is_missing(listed(given)):
+                continue
+            if name not in self.kinds:
+                new[name] = kind_of(given)
+            else:
+                counted[name] = _counted([(listed(given), 1)])
         return FeatureKinds(self.kinds | new, self.guesses)._after(counted)
 
-    def after_frame(self, frame: Any, columns: Mapping[str, Hashable]) -> FeatureKinds:
-        unsettled = [name for name in columns if name not in self.kinds or self.guesses.get(name)]
-        found = {name: _count(frame[columns[name]]) for name in unsettled}
-        return self._after({name: counted for name, counted in found.items() if counted})
+    def after_frame(self, frame: InputFrame) -> FeatureKinds:
+        unsettled = [n for n in frame.names if n not in self.kinds or self.guesses.get(n)]
+        found = {name: _present(frame[name]) for name in unsettled}
+        return self._after({name: _counted(pairs) for name, pairs in found.items() if pairs})
 
-    def _after(self, counted: Mapping[str, tuple[Kind, Counter[str]]]) -> FeatureKinds:
-        """`counted` gives the kind that each column's type suggests, and its values."""
+    def _after(self, counted: Mapping[str, Counted]) -> FeatureKinds:
         kinds, guesses = dict(self.kinds), dict(self.guesses)
         for name, (by_type, values) in counted.items():
+            if by_type == "list":
+                kinds[name] = kind_of_items(name, values, _is_number)
+                guesses.pop(name, None)
+                continue
             earlier = guesses.get(name) or Counter()
             values = earlier + values
             if len(values) > len(earlier):
@@ -72,26 +76,31 @@ class FeatureKinds:
         return FeatureKinds(kinds, guesses)
 
 
-def _count(column: Any) -> tuple[Kind, Counter[str]] | None:
-    """None if every value is missing."""
-    if column.dtype.kind == "O" and any(isinstance(value, LISTS) for value in column):
-        return "categorical", Counter([EMPTY])
-    codes, distinct = column.factorize()
+def _present(column: Column) -> list[tuple[Any, int]]:
+    """The values that are not missing, each with its count."""
+    codes, given = compact(*codes_of(column))
     counts = np.bincount(codes[codes != MISSING]).tolist()
-    if column.dtype.kind in "fiu":  # further numbers would tell no more
-        distinct = distinct[: MAX_VALUES + 1]
-    pairs = [
-        pair for pair in zip(distinct.tolist(), counts, strict=False) if not is_missing(pair[0])
-    ]
+    step = 1
+    if {*map(type, given)} <= {int, float}:  # further numbers would tell no more
+        step = max(1, len(given) // (MAX_VALUES + 2))
+    pairs = zip(given[::step], counts[::step], strict=True)
+    return [(value, count) for value, count in pairs if not is_missing(value)]
+
+
+def _counted(pairs: list[tuple[Any, int]]) -> Counted:
     spelled: Counter[str] = Counter()
+    has_lists = False
     for value, count in pairs:
-        spelled[spell(value)] += count
-    return (kind_of(pairs[0][0]), spelled) if pairs else None
+        has_lists |= type(value) is list
+        for item in value if type(value) is list else [value]:
+            if not is_missing(listed(item)):
+                spelled[spell(item)] += count
+    return "list" if has_lists else kind_of(pairs[0][0]), spelled
 
 
 def _is_number(text: str) -> bool:
     try:
-        float(text)
+        to_number(text)
     except ValueError:
         return False
-    return "_" not in text
+    return True

@@ -8,8 +8,17 @@ from typing import Any, get_args
 
 import numpy as np
 
-from stream_nb.columns.rows import MISSING, Codes, Floats, recode
-from stream_nb.columns.values import FALSE, TRUE, Scalar, fold, is_missing
+from stream_nb.columns.rows import MISSING, Codes, Floats
+from stream_nb.columns.values import (
+    FALSE,
+    MAX_CLASS_LENGTH,
+    TRUE,
+    Scalar,
+    fold,
+    is_missing,
+    spell,
+    to_class,
+)
 from stream_nb.model.classes import Classes
 from stream_nb.model.model import Model
 
@@ -62,7 +71,7 @@ class PythonLabels:
 
 
 def factorize(y: Any) -> tuple[Codes, list[Any]]:
-    """From a series, an array or a list: each row's code or MISSING, and the codes' labels."""
+    """From a series, an array or a list: each row's code or MISSING, and the codes' values."""
     if getattr(y, "ndim", 1) != 1:
         raise ValueError(f"y must have one dimension, but its shape is {y.shape}")
     if hasattr(y, "array"):
@@ -71,9 +80,19 @@ def factorize(y: Any) -> tuple[Codes, list[Any]]:
     else:
         places: dict[Any, int] = {}
         given = y.tolist() if isinstance(y, np.ndarray) else y
+        given = given.to_pylist() if hasattr(given, "to_pylist") else given
         codes, labels = [places.setdefault(label, len(places)) for label in given], list(places)
-    table = [MISSING if is_missing(label) else code for code, label in enumerate(labels)]
-    return recode(np.asarray(codes, np.int32), table), labels
+    return np.asarray(codes, np.int32), labels
+
+
+def is_label(label: Any, model: Model) -> bool:
+    """A placeholder such as NA is none, unless the model has it as a class."""
+    if is_missing(label):
+        return False
+    name = spell(label)[:MAX_CLASS_LENGTH]
+    return bool(
+        to_class(name) or to_class(name, {*map(fold, model.classes + model.settings.classes)})
+    )
 
 
 def _plain(label: Any) -> Any:

@@ -4,73 +4,73 @@ A value that a feature does not take is an error, or missing if the feature is a
 """
 
 import re
-from collections import Counter
-from collections.abc import Collection, Container, Hashable, Mapping
+import reprlib
+from collections.abc import Callable, Collection, Container, Hashable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stream_nb.columns.lists import coercion
-from stream_nb.columns.rows import MISSING, Kind, Rows, Schema
-from stream_nb.columns.values import COERCE, coerce_codes, too_large
+from stream_nb.columns.rows import MISSING, Kind, Rows, Schema, compact, recode
+from stream_nb.columns.values import COERCE, too_large
+from stream_nb.model.python_columns import codes_of, listed, numbers_of
+from stream_nb.model.python_frames import InputFrame
 
 NAMES_SHOWN = 10
-LISTS = (list, tuple, set, frozenset, np.ndarray)
+_PLAIN = frozenset({str, float, int, bool, type(None)})
 
 
 def row_of(x: Mapping[Hashable, Any], schema: Schema, lenient: Container[str] = ()) -> Rows:
     named = {str(key): value for key, value in x.items()}
+
+    def read(name: str) -> Any:
+        kind, value = schema.kinds[name], named.get(name)
+        if type(value) in _PLAIN:
+            return _read(name, kind, COERCE[kind], lenient, value)
+        value = listed(value)
+        return _read(name, kind, coercion(kind, [value]), lenient, value)
+
     numbers, values, texts = (
-        [_coerce(name, schema.kinds[name], lenient, named.get(name)) for name in names]
-        for names in (schema.numeric, schema.discrete, schema.text)
+        list(map(read, names)) for names in (schema.numeric, schema.discrete, schema.text)
     )
     codes = np.array([[code if value else MISSING for code, value in enumerate(values)]], np.int32)
     return Rows(np.array([numbers], float), codes, values, np.array([texts], object))
 
 
-def rows_of(frame: Any, schema: Schema, lenient: Container[str] = ()) -> Rows:
-    """From a pandas data frame."""
-    columns, rows = columns_of(frame, schema.kinds), Rows.blank(schema, len(frame))
-    is_exact = tuple(columns) == schema.numeric and len(columns) == len(frame.columns)
-    if is_exact and _are_numbers(values := frame.to_numpy()):
-        rows.numbers[:] = values
-        return rows
+def rows_of(frame: InputFrame, schema: Schema, lenient: Container[str] = ()) -> Rows:
+    frame.refuse_repeats(schema.kinds)
+    rows = Rows.blank(schema, frame.size)
+    if frame.matrix and tuple(frame.names) == schema.numeric:
+        numbers = numbers_of(frame.matrix())
+        if numbers is not None and not too_large(numbers).any():
+            rows.numbers[:] = numbers
+            return rows
+
+    def read(name: str) -> tuple[Any, list[Any]]:
+        """Each distinct value once."""
+        kind, (codes, given) = schema.kinds[name], compact(*codes_of(frame[name]))
+        return codes, list(map(partial(_read, name, kind, coercion(kind, given), lenient), given))
+
     for place, name in enumerate(schema.numeric):
-        if name in columns:
-            if not _are_numbers(values := frame[columns[name]].to_numpy()):
-                values = [_coerce(name, "numeric", lenient, value) for value in values]
-            rows.numbers[:, place] = values
+        if name in frame:
+            if (numbers := numbers_of(frame[name])) is None or too_large(numbers).any():
+                codes, found = read(name)
+                numbers = np.array([*found, np.nan])[codes]
+            rows.numbers[:, place] = numbers
     for place, name in enumerate(schema.discrete):
-        if name in columns:
-            codes, distinct = factorized(frame[columns[name]])
-            coerce = partial(_coerce, name, schema.kinds[name], lenient)
-            rows.codes[:, place], problem = coerce_codes(codes, list(distinct), coerce, rows.values)
-            if problem:
-                raise ValueError(problem)
+        if name in frame:
+            codes, found = read(name)
+            table = [
+                code if value else MISSING for code, value in enumerate(found, len(rows.values))
+            ]
+            rows.codes[:, place] = recode(codes, table)
+            rows.values += found
     for place, name in enumerate(schema.text):
-        if name in columns:
-            rows.texts[:, place] = [_coerce(name, "text", lenient, v) for v in frame[columns[name]]]
+        if name in frame:
+            codes, found = read(name)
+            rows.texts[:, place] = np.array([*found, ""], object)[codes]
     return rows
-
-
-def factorized(column: Any) -> Any:
-    try:
-        return column.factorize()
-    except (TypeError, NotImplementedError):  # lists
-        return np.arange(len(column)), column
-
-
-def columns_of(frame: Any, features: Container[str] | None = None) -> dict[str, Hashable]:
-    """A frame's keys by feature name. None of `features`, by default all, may be there twice."""
-    keys = frame.columns.tolist()
-    columns = {str(key): key for key in keys}
-    if len(columns) < len(keys):
-        for name, count in Counter(map(str, keys)).items():
-            if count > 1 and (features is None or name in features):
-                raise ValueError(f"X has {count} columns named {name}")
-    return columns
 
 
 def check_names(given: Collection[Hashable], schema: Schema, need_one: bool = False) -> None:
@@ -88,31 +88,27 @@ def check_names(given: Collection[Hashable], schema: Schema, need_one: bool = Fa
         if 2 * sum(_loosely(name) in unknown for name in absent) <= len(schema.kinds):
             return
         problem = "most of the model's features are spelled differently"
-    raise ValueError(f"{problem}: it has {_listed(list(schema.kinds))}, but got {_listed(names)}")
+    raise ValueError(f"{problem}: it has {_shown(list(schema.kinds))}, but got {_shown(names)}")
 
 
 def _loosely(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()
 
 
-def _listed(names: list[str]) -> str:
+def _shown(names: list[str]) -> str:
     more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
     return (", ".join(map(repr, names[:NAMES_SHOWN])) or "no columns") + more
 
 
-def _are_numbers(values: NDArray[Any]) -> bool:
-    return values.dtype.kind in "fiu" and not too_large(values.astype(float, copy=False)).any()
-
-
-def _coerce(name: str, kind: Kind, lenient: Container[str], value: Any) -> Any:
+def _read(
+    name: str, kind: Kind, coerce: Callable[[Any], Any], lenient: Container[str], value: Any
+) -> Any:
     if kind == "numeric" and isinstance(value, bool):  # in Python, unlike JSON, True is a number
         return float(value)
     try:
-        if isinstance(value, LISTS):
-            items = list(value)
-            return coercion(kind, [items])(items)
-        return COERCE[kind](value)
+        return coerce(value)
     except ValueError as error:
         if name in lenient:
-            return COERCE[kind](None)
-        raise ValueError(f"feature {name} is {kind}, but got {value!r}, which {error}") from None
+            return coerce(None)
+        shown = reprlib.repr(value)
+        raise ValueError(f"feature {name} is {kind}, but got {shown}, which {error}") from None

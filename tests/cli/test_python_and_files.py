@@ -143,3 +143,47 @@ def test_a_model_from_replay_in_0_1_0_has_its_labels_and_threshold():
     why = model.explain_one({})
     assert (model.predict_one({}), why.prediction, why.runner_up) == (1, 1, 0)
     assert why.base == pytest.approx(np.log(0.3 / 0.7))
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.jsonl"])
+def test_a_frame_and_its_file_give_the_same_kinds_and_the_same_model(name):
+    frame, draw = customers(300).round(6), np.random.default_rng(1)
+    frame = frame.assign(
+        y=np.where(draw.random(300) < 0.1, "NA", frame["y"].astype(str)),
+        share=draw.choice(["5%", "12.5%", "40%", "N/A"], 300),
+        price=[f"${value:,.2f}" for value in draw.uniform(0, 9_000, 300)],
+        paper=draw.choice(["Y", "N", "NA"], 300),
+        loan=draw.choice(["yes", "no", "unknown"], 300),
+        plan=frame["plan"].astype("category"),
+        gaps=frame["gaps"].astype("Int64"),
+    )
+    if name == "data.csv":
+        frame.to_csv(name, index=False)
+    else:
+        frame["tags"] = [draw.choice(["a b", "c", "d"], n % 3).tolist() for n in range(300)]
+        frame.to_json(name, orient="records", lines=True)
+    Path("config.yaml").write_text(run(init, f"{name} --label y"))
+    run(replay, f"-c config.yaml {name} --save replay.snap")
+    (model := NaiveBayes()).learn_many(X := frame.drop(columns="y"), frame["y"])
+    replayed = NaiveBayes.load("replay.snap")
+    assert saved(model).schema.kinds == replayed.kinds
+    assert np.array_equal(model.predict_proba_many(X), replayed.predict_proba_many(X))
+
+
+def replayed(events):
+    Path("data.jsonl").write_text("\n".join(map(json.dumps, events)))
+    Path("config.yaml").write_text("events: {label: y}\nfeatures: {fee: numeric, note: text}")
+    result = json.loads(run(replay, "-c config.yaml data.jsonl --save replay.snap --json"))
+    return result["rejected"], snapshot.loads(Path("replay.snap").read_bytes()).class_counts()
+
+
+@pytest.mark.parametrize("field", ["unread", "note"])
+@pytest.mark.parametrize("half", ["\ud83d", "\ude00", "\ud83d\ud83d"])
+def test_half_an_emoji_costs_no_event(field, half):
+    events = [{"fee": n, field: f"thanks {half}", "y": "ab"[n % 2]} for n in range(6)]
+    assert replayed(events) == (0, {"a": 3, "b": 3})
+
+
+def test_bools_and_numbers_as_labels_are_two_classes():
+    events = [{"fee": 1, "y": label} for label in (True, False, 1, 0, 1.0, "0", "Yes")]
+    assert replayed(events) == (0, {"true": 4, "false": 3})

@@ -123,6 +123,12 @@ def test_names_match_without_case_spaces_or_json_type():
     assert [row["label"] for row in rows] == ["1"] * 4 + ["Gold", "GOLD", *rest, None]
 
 
+def test_a_declared_class_is_a_label_though_it_is_named_like_none():
+    decoder = JsonDeserializer(CONFIG.event_fields._replace(classes=("EU", "na")))
+    rows = read(*({"id": "a", "x": 1, "y": y} for y in ("NA", "N/A")), decoder=decoder)
+    assert [row["label"] for row in rows] == ["NA", None]
+
+
 def test_an_accent_matches_however_it_is_composed():
     rows = read(*({"id": "a", "plan": plan} for plan in ("CAF\u00c9", "cafe\u0301")))
     assert [row["names"][0] for row in rows] == ["caf\u00e9"] * 2

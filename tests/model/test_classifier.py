@@ -12,7 +12,7 @@ from river import checks, datasets, evaluate, metrics, preprocessing
 from sklearn.naive_bayes import GaussianNB
 
 from stream_nb import NaiveBayes
-from stream_nb.model import classifier, snapshot
+from stream_nb.model import classifier, estimator, snapshot
 from tests.support.model_streams import MIXED, MODES, chances, mixed, trained
 
 
@@ -267,9 +267,7 @@ def test_a_saved_model_holds_rows_only_if_asked(examples, tmp_path):
 def test_the_documented_examples_run(tmp_path, monkeypatch):
     page = Path(__file__).parents[2] / "docs" / "python.md"
     monkeypatch.chdir(tmp_path)
-    types = np.repeat([1, 2, 3, 5, 6, 7], [70, 76, 17, 13, 9, 29])
-    glass = pd.DataFrame(np.random.default_rng(0).normal(size=(214, 9)) + types[:, None])
-    glass.assign(type=types).to_csv("glass.data", header=False)
-    for result in (doctest.testfile(str(page), module_relative=False), doctest.testmod(classifier)):
+    results = [doctest.testmod(module) for module in (classifier, estimator)]
+    for result in (doctest.testfile(str(page), module_relative=False), *results):
         assert result.attempted
         assert not result.failed

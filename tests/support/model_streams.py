@@ -5,6 +5,7 @@ import pandas as pd
 
 from stream_nb.columns.rows import MISSING, Examples, Schema
 from stream_nb.model.model import Model
+from stream_nb.model.python_frames import InputFrame
 from stream_nb.model.python_values import rows_of
 from stream_nb.model.settings import Settings
 
@@ -14,7 +15,7 @@ TABULAR = {name: kind for name, kind in MIXED.items() if kind != "text"}
 
 
 def examples(kinds, columns, labels=None):
-    rows = rows_of(pd.DataFrame(columns), Schema(kinds))
+    rows = rows_of(InputFrame(pd.DataFrame(columns)), Schema(kinds))
     if labels is None:
         return Examples(rows, np.full(len(rows), MISSING, np.int32), [])
     codes, names = pd.Series(labels).factorize()
