@@ -15,6 +15,7 @@ from stream_nb.engine.engine import Engine
 from stream_nb.engine.fit import check_model
 from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import ConfigError, FormatError
+from stream_nb.formats.files.date_order import with_date_order
 from stream_nb.formats.files.file_events import FileDeserializer, FileEvents
 from stream_nb.formats.files.ordering import shuffled, sorted_by, time_keys
 from stream_nb.formats.files.output import refuse_overwrites, replacing
@@ -157,6 +158,7 @@ class Backtest:
                 batches = read_events(path, fields, options, need_label, late, seen)
             else:
                 batches = read_labels(path, fields, options._replace(columns=None, sheet=None))
+            fields, batches = with_date_order(fields, batches, notice)
             deserializer = FileDeserializer(fields, number)
             for rows in batches:
                 rejects.count(rows, number)

@@ -136,6 +136,7 @@ class Config(Section):
             activity,
             events.time_format,
             events.envelope,
+            tuple(self.model.classes),
         )
 
     @property
