@@ -1,4 +1,4 @@
-# Each target first sets up what it needs in .venv. PYTHON must be 3.11 or later.
+# Each target first sets up what it needs in .venv. PYTHON must be 3.14 or later.
 PYTHON ?= python3
 BIN := .venv/bin
 

@@ -88,7 +88,7 @@ class Meter:
         self.seconds = self.longest = 0.0
         self.events = self.learned = self.records = self.bytes = 0
 
-    def run(self, batches) -> "Meter":
+    def run(self, batches) -> Meter:
         for records in batches:
             began = time.process_time()
             batch = DESERIALIZER.deserialize(records)

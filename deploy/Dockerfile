@@ -1,5 +1,5 @@
 # From the top of the repository: docker build -f deploy/Dockerfile -t stream-nb:0.1.0 .
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 COPY pyproject.toml README.md /source/
 COPY stream_nb /source/stream_nb
 RUN python -m venv --without-pip /opt/stream-nb/venv \
@@ -13,7 +13,7 @@ RUN tr -d '\r' < /source/entrypoint.sh > /opt/stream-nb/entrypoint.sh \
 RUN NUMBA_CACHE_DIR=/opt/stream-nb/kernel /opt/stream-nb/entrypoint.sh demo --seconds 5 --port 0 \
  && chmod -R a+rX /opt/stream-nb/kernel
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 COPY --from=build /opt/stream-nb /opt/stream-nb
 ENV STREAM_NB_HTTP__HOST=0.0.0.0 STREAM_NB_KAFKA__CLIENT=librdkafka
 USER 10001:10001

@@ -31,6 +31,17 @@ def broker(tmp_path_factory):
         yield started.address
 
 
+@pytest.fixture(scope="session")
+def registry():
+    """The URL of a real Schema Registry."""
+    from tests.support.registry import apicurio
+
+    require("java")
+    require("mvn")
+    with apicurio() as url:
+        yield url
+
+
 @pytest.fixture(params=CLIENTS)
 def client(request):
     return request.param

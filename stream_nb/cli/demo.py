@@ -1,7 +1,5 @@
 """`stream-nb demo`"""
 
-from __future__ import annotations
-
 import logging
 import sys
 import time

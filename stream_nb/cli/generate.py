@@ -1,7 +1,5 @@
 """`stream-nb generate`"""
 
-from __future__ import annotations
-
 import math
 import sys
 import time

@@ -1,7 +1,5 @@
 """`stream-nb model export`, `import` and `show`"""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Options that several commands share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,7 +37,7 @@ examples_option = click.option(
 def _check_encoding(context: click.Context, _: click.Parameter, name: str | None) -> str | None:
     try:
         "".encode("utf-8" if name is None else name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise click.BadParameter("Python knows no such encoding; try cp1252 or utf-16") from None
     return name
 

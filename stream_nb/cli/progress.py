@@ -4,7 +4,6 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress, TextColumn
@@ -14,10 +13,8 @@ from stream_nb.formats.files.file_rows import FileRows
 
 QUIET_SECONDS = 1.0  # a shorter run shows nothing
 
-T = TypeVar("T", FileRows, FileEvents)
 
-
-def showing_progress(batches: Iterable[T], verb: str) -> Iterator[T]:
+def showing_progress[T: (FileRows, FileEvents)](batches: Iterable[T], verb: str) -> Iterator[T]:
     """Give the same batches back, moving a bar as each is done. The bar is erased at the end."""
     columns = *Progress.get_default_columns(), TextColumn("{task.fields[rows]:,} rows")
     console = Console(stderr=True)

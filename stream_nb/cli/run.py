@@ -1,7 +1,5 @@
 """`stream-nb run`"""
 
-from __future__ import annotations
-
 import logging
 import signal
 import sys

@@ -1,7 +1,5 @@
 """`stream-nb send`"""
 
-from __future__ import annotations
-
 from contextlib import closing
 from itertools import chain
 from pathlib import Path

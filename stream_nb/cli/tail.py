@@ -1,7 +1,5 @@
 """`stream-nb tail`"""
 
-from __future__ import annotations
-
 import sys
 import time
 from contextlib import closing, suppress
@@ -24,10 +22,14 @@ if TYPE_CHECKING:
 @click.option("--new", is_flag=True, help="Skip the predictions that are already there.")
 @click.option("--exit", "stop", is_flag=True, help="Stop at the topic's present end.")
 def command(config: Config, new: bool, stop: bool) -> None:
-    """Print committed predictions as they come, starting with the oldest."""
+    """Print committed predictions as JSON, as they come, starting with the oldest."""
+    from stream_nb.service.message_deserializer import json_values, open_registry
+
+    schemas = open_registry(config, time)
     with suppress(KeyboardInterrupt):
         for batch in _batches(config, new, stop):
-            sys.stdout.buffer.write(b"".join(value + b"\n" for value in batch.values() if value))
+            values = json_values(batch, schemas, int, notice)
+            sys.stdout.buffer.write(b"".join(value + b"\n" for value in values))
             sys.stdout.buffer.flush()
 
 

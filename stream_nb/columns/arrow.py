@@ -116,7 +116,7 @@ def to_times(array: Array) -> Ints | None:
         return None
     counts, per_second = view(array.cast("int64"), 0), _PER_SECOND[array.type.unit]
     parts = per_second // 1000
-    times = (counts + parts // 2) // parts if parts else counts * 1000
+    times = counts // parts if parts else counts * 1000
     return np.where(to_mask(array.is_null()), NO_TIME, times)
 
 

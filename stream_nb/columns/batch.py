@@ -1,12 +1,10 @@
 """A batch of records, once it has been deserialized."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,7 +19,6 @@ MAX_FUTURE_MS = 3_600_000
 
 COMPLETE_UNTIL = "labels_complete_until"  # the one field of a statement
 
-T = TypeVar("T")
 
 # A closed set, because it labels a metric.
 Reason = Literal[
@@ -65,6 +62,7 @@ class Batch:
     statements: dict[int, int] = field(default_factory=dict)  # labels are complete up to this time
     rejected_labels: dict[int, EventId] = field(default_factory=dict)  # whose they were
     topics: Sequence[int] | None = None  # an index into the input topics or files; None: the first
+    sent_keys: Sequence[bytes | None] | None = None  # where `keys` are decoded from these
 
     def __len__(self) -> int:
         return self.size
@@ -132,7 +130,7 @@ class Batch:
         kept = np.flatnonzero(positions != MISSING)
         kept = kept[np.argsort(positions[kept], kind="stable")]
 
-        def among(by_position: Mapping[int, T]) -> dict[int, T]:
+        def among[T](by_position: Mapping[int, T]) -> dict[int, T]:
             found = {int(moved[at]): value for at, value in by_position.items()}
             return {at: found[at] for at in sorted(found) if at != MISSING}
 
@@ -148,6 +146,7 @@ class Batch:
             among(self.statements),
             among(self.rejected_labels),
             self.topics and pick(self.topics),
+            self.sent_keys and pick(self.sent_keys),
         )
 
     @classmethod
@@ -161,6 +160,7 @@ class Batch:
         def column(name: str) -> Any:
             return getattr(parts[0], name) and chained([getattr(part, name) for part in parts])
 
+        sent = any(part.sent_keys for part in parts)
         return Batch(
             starts[-1],
             Events.concat([part.events for part in parts], starts),
@@ -172,6 +172,7 @@ class Batch:
             {at + n: time for n, part in placed for at, time in part.statements.items()},
             {at + n: who for n, part in placed for at, who in part.rejected_labels.items()},
             column("topics"),
+            chained([part.sent_keys or part.keys or () for part in parts]) if sent else None,
         )
 
 
@@ -182,3 +183,12 @@ def _numbers(column: Sequence[int] | None, size: int) -> Ints:
 def key_id(key: bytes) -> str:
     """The id that a record's key stands for."""
     return key.decode("utf-8", "backslashreplace")
+
+
+def key_form(sent: bytes, key: bytes) -> bytes:
+    """What a serializer put around an id. Keys of two forms go to different partitions."""
+    if sent == key:
+        return b""
+    if sent[:1] in b'{"':
+        return b"".join(sent.rpartition(key)[::2])
+    return sent[:5] if sent[0] == 0 and len(sent) > 5 else b"text" if key in sent else b"number"

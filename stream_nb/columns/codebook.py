@@ -1,12 +1,9 @@
 """Numbers in place of things, where an array must hold them."""
 
 from collections.abc import Hashable
-from typing import Generic, TypeVar
-
-T = TypeVar("T", bound=Hashable)
 
 
-class Codebook(Generic[T]):
+class Codebook[T: Hashable]:
     """Numbers things for this process. The numbers never reach the changelog."""
 
     def __init__(self) -> None:

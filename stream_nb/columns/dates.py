@@ -54,7 +54,7 @@ def check_pattern(pattern: str) -> None:
     """A pattern must give the year, and skip no unit above the smallest one that it gives."""
     try:
         found = _by_pattern(_EXAMPLE.strftime(_expanded(pattern)), pattern).timetuple()[:6]
-    except (ValueError, re.error):
+    except ValueError, re.error:
         raise ValueError("has a directive that is unknown or repeated") from None
     wanted, defaults = _EXAMPLE.timetuple()[:6], (0, 1, 1, 0, 0, 0)
     if not any(found == wanted[:n] + defaults[n:] for n in range(1, 7)):

@@ -1,11 +1,9 @@
 """The records of a batch that were accepted, in columns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +11,6 @@ from numpy.typing import NDArray
 from stream_nb.columns.rows import MISSING, Codes, Examples, Ints, Mask
 
 EventId = str | int | float
-T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -70,9 +67,9 @@ class Events:
         return self.matches, self.implied, self.copied, self.labels_until, self.label_times
 
 
-def picked(column: Sequence[T], index: Ints) -> list[T]:
+def picked[T](column: Sequence[T], index: Ints) -> list[T]:
     return list(map(column.__getitem__, index.tolist()))
 
 
-def chained(columns: Sequence[Sequence[T]]) -> list[T]:
+def chained[T](columns: Sequence[Sequence[T]]) -> list[T]:
     return list(chain.from_iterable(columns))

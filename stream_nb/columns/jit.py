@@ -8,21 +8,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
 from stream_nb import __version__
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 # For code that allocates nothing, and so needs no reference counts, which are slow.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
-def compiled(function: F, **options: Any) -> F:
+def compiled[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Compile on first use, and keep the result on disk where there is a place for it.
 
     Numba would reuse its cache after a change to a callee in another file, and run old code on new
@@ -36,27 +34,27 @@ def compiled(function: F, **options: Any) -> F:
     return cast(F, dispatcher)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile a small function into each of its compiled callers."""
     return cast(F, numba.njit(inline="always")(function))
 
 
-def entry(function: F) -> F:
+def entry[F: Callable[..., Any]](function: F) -> F:
     """Like `compiled`, for a function that allocates nothing."""
     return compiled(function, **_OPTIONS)
 
 
-def step(function: F) -> F:
+def step[F: Callable[..., Any]](function: F) -> F:
     """Like `entry`, for a function that only compiled code calls."""
     return cast(F, numba.njit(forceinline=True, **_INNER)(function))
 
 
-def reduction(function: F) -> F:
+def reduction[F: Callable[..., Any]](function: F) -> F:
     """Like `step`, for a sum whose terms may be added in SIMD lanes."""
     return cast(F, numba.njit(fastmath={"reassoc"}, **_INNER)(function))
 
 
-def pinned(function: F) -> F:
+def pinned[F: Callable[..., Any]](function: F) -> F:
     """Call an entry without Numba's look at the arguments' types, which takes 12 us for a `State`.
 
     Every call must pass the same types as the first: nothing checks them.

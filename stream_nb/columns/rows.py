@@ -1,7 +1,5 @@
 """Feature values in columns: the one form in which the model sees data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal

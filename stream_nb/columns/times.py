@@ -46,7 +46,7 @@ def to_milliseconds(values: Sequence[str | float | None], time_format: str | Non
         return np.fromiter(map(found.__getitem__, values), np.int64, len(values))
     try:
         return _from_numbers(np.array(values, np.float64), values, time_format)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         times = np.fromiter(map(_from_iso, values), np.int64, len(values))
     if len(places := np.flatnonzero(times == NO_TIME)):
         rest = [values[at] for at in places.tolist()]
@@ -91,14 +91,14 @@ def _from_numbers(numbers: Floats, given: Sequence[Any], unit: str | None) -> In
 def _number(value: Any) -> float:
     try:
         return float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return math.nan
 
 
 def _from_iso(value: Any) -> int:
     try:
         return _since_epoch(read_iso(value))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return NO_TIME
 
 
@@ -106,7 +106,7 @@ def _from_text(value: Any, pattern: str | None) -> int:
     text = str(value).removesuffix(".0") if _number(value) > 0 else str(value)
     try:
         return _since_epoch(read_moment(text, pattern)) if len(text) <= _MAX_LENGTH else NO_TIME
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return NO_TIME
 
 

@@ -101,7 +101,7 @@ def _parse_number(value: Any, mark: str | None) -> float:
             return float(value)
     except OverflowError:
         return math.inf
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(f"is {NOUNS.get(type(value), 'something else')}, not a number")
 

@@ -81,7 +81,7 @@ def _parse(text: bytes | str, source: str) -> Any:
         quotes_a_value = any(word in str(error.problem) for word in ("alias", "tag"))
         problem = "put this value in quotes" if quotes_a_value else error.problem
         raise ConfigError(f"{source}{line} is not valid YAML: {problem}") from None
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         raise ConfigError(f"{source} is not YAML text in UTF-8") from None
 
 

@@ -84,7 +84,9 @@ class CustomerFormat:
         return {LAYOUT_PREFIX + b"%d" % self.number: _FRAME.seal(_encode(self.layout))}
 
     def clocks_value(self, clocks: Clocks) -> bytes:
-        feeds = map(StoredFeed, clocks.feeds.reshape(-1, 6).tolist(), clocks.activity.tolist())
+        feeds = map(
+            StoredFeed, clocks.feeds.reshape(-1, 6).tolist(), clocks.activity.tolist(), strict=True
+        )
         times = dict(zip(TIMES, clocks.times.tolist(), strict=True))
         return _FRAME.seal(_encode(ClocksValue(times, dict(zip(self._topics, feeds, strict=True)))))
 
@@ -119,7 +121,7 @@ class CustomerFormat:
                 own = numbers == number
                 _, *columns = zip(*compress(decoded, own.tolist()), strict=True)
                 yield self._conformed(slots[own], layouts[number], *columns)
-        except (msgspec.DecodeError, ValueError, TypeError, LookupError, OverflowError):
+        except msgspec.DecodeError, ValueError, TypeError, LookupError, OverflowError:
             raise _malformed() from None
 
     def _conformed(

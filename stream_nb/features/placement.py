@@ -5,14 +5,15 @@ the wrong one is rejected.
 """
 
 import zlib
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from itertools import compress, repeat
 from typing import cast
 
 import numpy as np
 from confluent_kafka import murmur2
 
-from stream_nb.columns.batch import Batch, key_id
+from stream_nb.columns.batch import Batch, key_form, key_id
 from stream_nb.columns.events import picked
 from stream_nb.columns.ids import are_the_ids, hash_ids
 from stream_nb.features.customer_store import CustomerStore
@@ -35,6 +36,7 @@ class Placement:
         self._keyed, self._stores = keyed, stores
         self.width = 1  # the input's partition count
         self._usual: dict[int, str | None] = {}  # each partition's partitioner, if we know it
+        self._forms: Counter[bytes] = Counter()  # in which keys have come
 
     def screen(self, batch: Batch) -> Batch:
         if self._keyed or self.width > 1:
@@ -42,18 +44,19 @@ class Placement:
             batch = batch.reject(batch.keyless(), "bad_id", detail)
         if self.width == 1 or not batch.events:
             return batch
-        keys, ids = _keys(batch), batch.events.ids
+        batch = self._in_the_usual_form(batch)
+        keys, ids = _of_events(batch, batch.keys), batch.events.ids
         if not self._keyed and not are_the_ids(keys, ids):
             detail = "the record's key is not its id; key it by its id, or unset events.id"
             batch = batch.reject(hash_ids(map(key_id, keys)) != hash_ids(ids), "bad_id", detail)
-            keys = _keys(batch)
+        keys = _of_events(batch, batch.sent_keys or batch.keys)
         numbers, wrong = (
             batch.partition_numbers()[batch.events.positions],
             np.zeros(len(keys), bool),
         )
         seen = set(numbers.tolist())
         for number in seen - self._usual.keys():
-            self._learn(number, list(compress(keys, numbers == number)))
+            self._learn(number, list(compress(keys, numbers == number)), not batch.sent_keys)
         for name in filter(None, set(map(self._usual.get, seen))):
             placed = np.fromiter(map(_PARTITIONERS[name], keys, repeat(self.width)), int, len(keys))
             checked = np.isin(numbers, [n for n in seen if self._usual.get(n) == name])
@@ -61,9 +64,25 @@ class Placement:
         detail = "the record is in another partition than its key's; use one partitioner everywhere"
         return batch.reject(wrong, "bad_id", detail)
 
-    def _learn(self, number: int, new: list[bytes]) -> None:
+    def _in_the_usual_form(self, batch: Batch) -> Batch:
+        """One id, serialized in two ways, is two keys to a partitioner."""
+        if not batch.sent_keys and not any(self._forms):
+            self._forms[b""] += len(batch.events)
+            return batch
+        keys = _of_events(batch, batch.keys)
+        forms = list(
+            map(key_form, _of_events(batch, batch.sent_keys or batch.keys), keys, strict=True)
+        )
+        self._forms.update(forms)
+        if len(self._forms) > _SAMPLE:
+            self._forms = Counter(dict(self._forms.most_common(_SAMPLE // 2)))
+        [(usual, _)] = self._forms.most_common(1)
+        detail = "the record's key is not serialized like most; use one key serializer everywhere"
+        return batch.reject(np.array([form != usual for form in forms]), "bad_id", detail)
+
+    def _learn(self, number: int, new: list[bytes], are_plain: bool) -> None:
         """From the partition's first customers. If many fit neither, the partitioner is custom."""
-        stored = identities(self._stores[number].some_names(_SAMPLE))[1]
+        stored = identities(self._stores[number].some_names(_SAMPLE))[1] if are_plain else []
         keys = list(dict.fromkeys([*stored, *new]))[:_SAMPLE]
         if len(keys) == _SAMPLE:
             fits = np.array(
@@ -73,6 +92,6 @@ class Placement:
             self._usual[number] = best if fits.any(0).mean() > 0.95 else None
 
 
-def _keys(batch: Batch) -> list[bytes]:
-    keys = cast(list[bytes], batch.keys)
+def _of_events(batch: Batch, given: Sequence[bytes | None] | None) -> list[bytes]:
+    keys = cast(list[bytes], given)
     return keys if len(keys) == len(batch.events) else picked(keys, batch.events.positions)

@@ -39,10 +39,10 @@ class Clocks(NamedTuple):
     activity: Floats  # (topics,); a decayed count of the events of known customers
 
     @classmethod
-    def blank(cls, topics: int) -> "Clocks":
+    def blank(cls, topics: int) -> Clocks:
         return cls(np.array(list(TIMES.values())), np.full((topics, 2, 3), NEVER), np.zeros(topics))
 
-    def copy(self) -> "Clocks":
+    def copy(self) -> Clocks:
         return Clocks(self.times.copy(), self.feeds.copy(), self.activity.copy())
 
     def main_topics(self) -> list[int]:

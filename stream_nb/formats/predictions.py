@@ -1,6 +1,6 @@
-"""Scores in, one JSON prediction for each event out."""
+"""Scores in, one prediction for each event out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import compress, pairwise, repeat
 from typing import Any
@@ -36,13 +36,20 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     holdout: bool = False
 
 
-_ENCODER = msgspec.json.Encoder()
+Encoder = Callable[[Iterable[Prediction]], list[bytes]]
+
+_JSON = msgspec.json.Encoder()
+
+
+def _as_json(predictions: Iterable[Prediction]) -> list[bytes]:
+    return list(map(_JSON.encode, predictions))
 
 
 class PredictionWriter:
     """Adds what the config asks for, and leaves out what is not to be published."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, encoder: Encoder = _as_json) -> None:
+        self._encoder = encoder
         self._include, self._copied = config.output.include, list(config.copied_fields)
         self._numeric = config.feature_schema.numeric
         self._holdout = config.labels.holdout if config.labels else 0
@@ -61,7 +68,7 @@ class PredictionWriter:
             extra.append(self._fields(events) if self._include else repeat(None))
         if self._holdout:
             extra.append(held_out(self._hash(events.ids), self._holdout).tolist())
-        values = encode(events, scores, *extra)
+        values = encode(events, scores, *extra, encoder=self._encoder)
         if published.all():
             return keys, values
         return list(compress(keys, published)), list(compress(values, published))
@@ -75,10 +82,12 @@ class PredictionWriter:
             else events.examples.rows.numbers[:, self._numeric.index(name)]
             for name in names
         ]
-        return map(_struct_of(names), *(column.tolist() for column in columns))
+        return map(_struct_of(names), *(column.tolist() for column in columns), strict=True)
 
 
-def encode(events: Events, scores: Scores, *extra: Iterable[Any]) -> list[bytes]:
+def encode(
+    events: Events, scores: Scores, *extra: Iterable[Any], encoder: Encoder = _as_json
+) -> list[bytes]:
     """Columns are zipped by `map`, so that no Python code runs for each event.
 
     `extra` are those that follow the reasons.
@@ -99,7 +108,7 @@ def encode(events: Events, scores: Scores, *extra: Iterable[Any]) -> list[bytes]
         columns += _reasons(scores.reasons, scores.known)
     elif extra:
         columns += repeat(None), repeat(None)
-    return list(map(_ENCODER.encode, map(Prediction, *columns, *extra)))
+    return encoder(map(Prediction, *columns, *extra, strict=False))
 
 
 def _named(codes: Codes, names: list[str]) -> list[Any]:
@@ -117,7 +126,7 @@ def _probabilities(scores: Scores) -> list[Any]:
             found += repeat({}, end - start)
         else:
             struct = _struct_of(tuple(scores.classes[:known]))
-            found += map(struct, *scores.probabilities[start:end, :known].T.tolist())
+            found += map(struct, *scores.probabilities[start:end, :known].T.tolist(), strict=True)
     return found
 
 
@@ -132,7 +141,7 @@ def _struct_of(keys: tuple[str, ...]) -> Any:
 
 def _reasons(reasons: Reasons, known: Codes) -> list[list[Any]]:
     places = [
-        list(map(NamedEvidence, _named(features, reasons.names), log_odds))
+        list(map(NamedEvidence, _named(features, reasons.names), log_odds, strict=True))
         for features, log_odds in zip(reasons.features.T, reasons.log_odds.T.tolist(), strict=True)
     ]
     for (row, place), words in reasons.words.items():

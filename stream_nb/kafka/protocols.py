@@ -90,13 +90,13 @@ class Messages:
     def __len__(self) -> int:
         return len(self.messages)
 
-    def after(self, count: int) -> "Messages":
+    def after(self, count: int) -> Messages:
         return Messages(self.messages[count:], self.fields)
 
-    def first(self, count: int) -> "Messages":
+    def first(self, count: int) -> Messages:
         return Messages(self.messages[:count], self.fields)
 
-    def take(self, positions: Iterable[int]) -> "Messages":
+    def take(self, positions: Iterable[int]) -> Messages:
         return Messages([self.messages[at] for at in positions], self.fields)
 
     def keys(self) -> list[bytes | None]:
@@ -124,7 +124,7 @@ class Messages:
 
     def places(self) -> list[tuple[Partition, int]]:
         """Each message's partition and offset."""
-        partitions = map(Partition, self.fields.topics(self.messages), self.numbers())
+        partitions = map(Partition, self.fields.topics(self.messages), self.numbers(), strict=True)
         return list(zip(partitions, self.offsets(), strict=True))
 
 

@@ -19,7 +19,7 @@ class _Held(NamedTuple):
     examples: Examples
     predictions: Predictions
 
-    def take(self, index: Ints) -> "_Held":
+    def take(self, index: Ints) -> _Held:
         return _Held(self.due[index], self.examples.take(index), self.predictions.take(index))
 
 

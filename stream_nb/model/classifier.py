@@ -1,7 +1,5 @@
 """The model as a River classifier."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from threading import RLock

@@ -1,7 +1,5 @@
 """The kinds of the features that a user of the Python class did not declare."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Between Python's labels and the model's classes, which are text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import Any, get_args

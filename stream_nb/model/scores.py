@@ -1,7 +1,5 @@
 """What the model answers for a run of rows, and how that compares with their labels."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -31,7 +31,7 @@ class NumericRows:
         self._waiting = False
 
     @classmethod
-    def suiting(cls, model: Model, x: Mapping[Hashable, Any]) -> "NumericRows | None":
+    def suiting(cls, model: Model, x: Mapping[Hashable, Any]) -> NumericRows | None:
         keys, schema = {str(key): key for key in x}, model.schema
         if (
             len(model.classes) > 1
@@ -77,7 +77,7 @@ class NumericRows:
             values = self._pick(x)
             if not math.hypot(*values) <= MAX_MAGNITUDE:  # also refuses NaN and text
                 return False
-        except (KeyError, TypeError, OverflowError):
+        except KeyError, TypeError, OverflowError:
             return False
         self._rows[row][:] = values
         return len(self._model.classes) == len(self._probabilities)  # the kernel checks no bounds

@@ -39,7 +39,7 @@ class Threshold(NamedTuple):
     lift: float | None
 
 
-def ratio(part: float, whole: float) -> float | None:
+def ratio(part: float | np.number, whole: float | np.number) -> float | None:
     return float(part / whole) if whole else None
 
 

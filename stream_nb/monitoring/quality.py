@@ -84,7 +84,7 @@ class Quality:
             squared_error_sum=float(self._sums.totals[_SQUARED_ERROR]),
             confusion=self._sums.confusion[:size, :size].copy(),
             bands=bands,
-            aucs=list(map(ratio, ordered, compared)),
+            aucs=list(map(ratio, ordered, compared, strict=True)),
             pairs=(float(pairs[0]), float(pairs[1])),
         )
 

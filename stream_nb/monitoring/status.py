@@ -39,6 +39,7 @@ class Status:
     waiting: int = 0  # predictions that wait for a label
     label_clock_lag: float | None = None  # seconds by which labels trail events
     misaligned: bool = False  # events and labels are not partitioned alike
+    registry_away: bool = False  # work waits for Schema Registry
     stuck_at: float = math.inf  # on the monotonic clock, unless the loop makes progress before
     clock: Clock = field(default=time, repr=False)
 
@@ -48,4 +49,4 @@ class Status:
 
     @property
     def ready(self) -> bool:
-        return self.state == "running" and self.healthy
+        return self.state == "running" and self.healthy and not self.registry_away

@@ -7,8 +7,6 @@ from datetime import datetime
 from stream_nb.columns.batch import Batch
 from stream_nb.config import Config
 from stream_nb.errors import StreamNBError
-from stream_nb.formats.deserializer import Deserializer, Records
-from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
 from stream_nb.kafka.protocols import (
     POLL_RECORDS,
     Admin,
@@ -20,6 +18,7 @@ from stream_nb.kafka.protocols import (
     TopicInfo,
 )
 from stream_nb.kafka.topics import partitions_of
+from stream_nb.service.message_deserializer import MessageDeserializer
 from stream_nb.service.model_log.positions import Position
 
 log = logging.getLogger(__name__)
@@ -100,24 +99,6 @@ def starting_offsets(
     return starts, expired
 
 
-class MessageDeserializer:
-    def __init__(self, config: Config) -> None:
-        self.format: Deserializer = JsonDeserializer(config.event_fields)
-        self._needs_timestamps = config.events.time is None or config.labels is not None
-        merged = config.running_features and len(config.input_topics) > 1
-        self._topics = {topic: n for n, topic in enumerate(config.input_topics)} if merged else {}
-
-    def deserialize(self, messages: Messages) -> Batch:
-        def place(at: int) -> str:
-            return "{}:{}".format(*messages.take([at]).places()[0])
-
-        times = messages.timestamps() if self._needs_timestamps else None
-        records = Records(messages.values(), place, messages.keys(), times, messages.numbers())
-        if self._topics:
-            records.topics = list(map(self._topics.__getitem__, messages.topics()))
-        return self.format.deserialize(records)
-
-
 class InputQueue:
     """The engine may take only the first part of a batch. The rest is offered again."""
 
@@ -126,6 +107,7 @@ class InputQueue:
     ) -> None:
         self._consumer, self._deserializer = consumer, deserializer
         self.rest: tuple[Messages, Batch] | None = None
+        self._unread: Messages | None = None  # polled while Schema Registry was away
         self.drained = False  # the last poll left nothing at hand
         self.positions = self.polled = starts  # of the first record not dealt with; not polled
         consumer.assign(starts)
@@ -136,9 +118,10 @@ class InputQueue:
         return self.rest
 
     def _next(self, seconds: float) -> tuple[Messages, Batch]:
-        messages = self._consumer.poll(seconds)
+        messages = self._unread = self._unread or self._consumer.poll(seconds)
+        batch, self._unread = self._deserializer.deserialize(messages), None
         self.drained, self.polled = len(messages) < POLL_RECORDS, self._consumer.positions()
-        return messages, self._deserializer.deserialize(messages)
+        return messages, batch
 
     def take(self, count: int) -> None:
         assert self.rest is not None

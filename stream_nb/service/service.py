@@ -16,8 +16,10 @@ from stream_nb.clock import Clock
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome
+from stream_nb.errors import RegistryAway
 from stream_nb.formats.deserializer import Records
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
+from stream_nb.formats.predictions import PredictionWriter
 from stream_nb.kafka.consuming import reached
 from stream_nb.kafka.protocols import (
     Assignment,
@@ -41,11 +43,11 @@ from stream_nb.monitoring.status import ServiceState, Status
 from stream_nb.service.input_warnings import InputWarnings
 from stream_nb.service.inputs import (
     InputQueue,
-    MessageDeserializer,
     input_width,
     offsets_from,
     starting_offsets,
 )
+from stream_nb.service.message_deserializer import MessageDeserializer, open_registry
 from stream_nb.service.stores import state_stores
 from stream_nb.service.stores.bookmarks import bookmarks_of
 from stream_nb.service.stores.model_store import ModelStore
@@ -75,7 +77,9 @@ class Service:
         self._transactional_id = f"{config.name}-{config.kafka.instance_id or uuid4()}"
         self.engine = Engine(config, changelog=True, clock=clock)
         self._model = ModelStore(config, self.engine)
-        self.stores = state_stores(config, self.engine, self._model)
+        self._schemas = open_registry(config, clock)
+        self._deserializer = MessageDeserializer(config, self._schemas)
+        self.stores = state_stores(config, self.engine, self._model, self._deserializer)
         self.monitor = Monitor(config.feature_schema, config.model_settings)
         self.status, self.stopping = Status(clock=clock), Event()
         self._resources = ExitStack()
@@ -117,8 +121,14 @@ class Service:
             self._progress()
         try:
             self._work(self._connection or self._connect())
+            self._note_registry(None)
         except _Interrupted:
             self._assignment = self._task = None
+        except RegistryAway as failure:
+            self._note_registry(failure)
+            self._assignment = self._assignment if self._task else None
+            self._progress()  # a restart would not help
+            self._clock.sleep(_RETRY_SECONDS)
         except KafkaFailure as failure:
             log.warning("Kafka failed, so we go back to what is committed: %s", failure)
             if self._member and self._config.kafka.instance_id:
@@ -131,6 +141,17 @@ class Service:
         for store in self.stores:
             store.close()
         self.engine.close()
+        if self._schemas:
+            self._schemas.client.close()
+
+    def _note_registry(self, failure: RegistryAway | None) -> None:
+        if self.status.registry_away != bool(failure):
+            self.status = replace(self.status, registry_away=bool(failure))
+            self._last_read = {}, 0.0
+            if failure:
+                log.warning("Work is paused: %s", failure)
+            else:
+                log.info("Work goes on")
 
     def _connect(self) -> Connection:
         client, hold = self._client, self._resources.enter_context
@@ -195,7 +216,7 @@ class Service:
         self, connection: Connection, member: GroupMember, assignment: Assignment
     ) -> None:
         """Once offsets are stable the last owner can commit no more: its work is all logged."""
-        partitions = sorted(assignment.partitions)
+        partitions, writer = sorted(assignment.partitions), self._writer()
         found = member.committed(partitions)
         for store in self.stores:
             if store.topic:
@@ -206,17 +227,24 @@ class Service:
         )
         for store in self.stores:
             store.restore(connection, starts)
-        if self.engine.customers and len(self._config.input_topics) > 1:
-            inputs: InputQueue = MergedQueue(self._config, connection, self._consumer, starts)
-        else:
-            inputs = InputQueue(self._consumer, MessageDeserializer(self._config), starts)
-        self._task = Task(self._config, self.engine, self.stores, connection, assignment, inputs)
+        config, reading = self._config, (self._consumer, self._deserializer, starts)
+        is_merged = self.engine.customers and len(config.input_topics) > 1
+        inputs = MergedQueue(config, connection, *reading) if is_merged else InputQueue(*reading)
+        self._task = Task(config, self.engine, self.stores, connection, assignment, inputs, writer)
         self._last_read = starts, self._clock.monotonic()
         if starts != committed or starts.keys() - logged.keys():  # a start or a gap counts once
             self._task.commit_starts()
             self._count([])
         self._publish(state="running", expired_records=self.status.expired_records + expired)
         log.info("Serving %s", ", ".join(map(str, partitions)) or "no partition, as a spare")
+
+    def _writer(self) -> PredictionWriter:
+        if not (self._schemas and self._config.output.format == "avro"):
+            return PredictionWriter(self._config)
+        from stream_nb.formats.registry.avro.avro_predictions import avro_encoder
+
+        encoder = avro_encoder(self._schemas.client, self._config.output_topic)
+        return PredictionWriter(self._config, encoder)
 
     def _heartbeat(self) -> None:
         """Called all through a store's long job, which it ends by raising."""
@@ -238,7 +266,7 @@ class Service:
             )
             self._publish(lag=sum(max(0, ends[p] - offset) for p, offset in positions.items()))
             self._next_lag = self._clock.monotonic() + _LAG_SECONDS
-            if self._task:
+            if self._task and not self.status.registry_away:
                 self._check_reading(connection, positions)
 
     def _check_reading(self, connection: Connection, positions: Offsets) -> None:
@@ -274,6 +302,10 @@ def warm_up(config: Config) -> None:
     """Compile before joining the group: a pause of seconds would time out a transaction."""
     warm_up_model()
     warm_up_monitor()
+    if config.schema_registry:
+        from stream_nb.formats.registry.avro.avro_reader import warm_up as warm_up_avro
+
+        warm_up_avro()
     # A tombstone, and records that take the deserializer's slower path.
     wrong = msgspec.json.encode(dict.fromkeys(config.feature_schema.kinds, "?"))
     records = Records([None, wrong, wrong], str, [b"key", None, None])

@@ -7,7 +7,8 @@ from stream_nb.columns.batch import MAX_ID_LENGTH, Rejection
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome
-from stream_nb.formats.deserializer import MAX_EVENT_BYTES
+from stream_nb.errors import RegistryAway
+from stream_nb.formats.deserializer import KEY_SCHEMA, MAX_EVENT_BYTES, VALUE_SCHEMA
 from stream_nb.formats.predictions import PredictionWriter
 from stream_nb.kafka.protocols import Assignment, Messages, Partition
 from stream_nb.service.inputs import InputQueue
@@ -29,9 +30,10 @@ class Task:
     connection: Connection
     assignment: Assignment
     inputs: InputQueue
+    writer: PredictionWriter
 
     def __post_init__(self) -> None:
-        self._writer, self._stretch = PredictionWriter(self.config), 1
+        self._stretch = 1
 
     def process(self) -> list[Outcome]:
         """Work until input runs dry or it is time to commit. No work opens no transaction."""
@@ -39,7 +41,13 @@ class Task:
         engine, inputs, now = self.engine, self.inputs, self.connection.clock.monotonic
         while True:
             is_new = inputs.rest is None
-            messages, batch = inputs.peek(0 if outcomes or engine.busy else IDLE_SECONDS)
+            try:
+                messages, batch = inputs.peek(0 if outcomes or engine.busy else IDLE_SECONDS)
+            except RegistryAway:
+                if not outcomes:
+                    raise
+                self._commit(outcomes)
+                return outcomes
             for store in self.stores:
                 store.prepare(inputs.positions, inputs.polled, batch if is_new else None)
             outcome = engine.process(batch) if batch or engine.busy else None
@@ -63,7 +71,7 @@ class Task:
 
     def _write(self, outcome: Outcome, messages: Messages) -> None:
         producer = self.connection.producer
-        keys, predictions = self._writer.records(outcome.keys, outcome.scored, outcome.scores)
+        keys, predictions = self.writer.records(outcome.keys, outcome.scored, outcome.scores)
         if predictions:
             producer.send(self.config.output_topic, keys, predictions)
         if rejections := outcome.batch.rejections:
@@ -71,7 +79,10 @@ class Task:
             rejected = messages.take(rejection.position for rejection in rejections)
             keys = [key and key[:MAX_ID_LENGTH] for key in rejected.keys()]  # noqa: SIM118
             values = [(value or b"")[:MAX_EVENT_BYTES] for value in rejected.values()]
-            headers = list(map(_headers, rejections, rejected.places()))
+            headers = list(map(_headers, rejections, rejected.places(), strict=True))
+            for name in (KEY_SCHEMA, VALUE_SCHEMA):  # a copy cannot be read without them
+                for own, schema in zip(headers, rejected.header(name), strict=True):
+                    own += [(name, schema[:MAX_ID_LENGTH])] if schema else []
             producer.send(self.config.rejected_topic, keys, values, headers=headers)
 
     def _commit(self, outcomes: list[Outcome]) -> None:

@@ -13,7 +13,8 @@ from stream_nb.columns.batch import FOREVER, MAX_FUTURE_MS, NO_TIME, Batch
 from stream_nb.columns.times import is_disordered
 from stream_nb.config import Config
 from stream_nb.kafka.protocols import POLL_RECORDS, Consumer, Messages, Offsets, Partition
-from stream_nb.service.inputs import InputQueue, MessageDeserializer
+from stream_nb.service.inputs import InputQueue
+from stream_nb.service.message_deserializer import MessageDeserializer
 from stream_nb.service.stores.state_store import Connection
 
 BUFFERED = 8_000  # records of a partition, at which it is paused
@@ -64,9 +65,14 @@ class _Buffer:
 
 class MergedQueue(InputQueue):
     def __init__(
-        self, config: Config, connection: Connection, consumer: Consumer, starts: Offsets
+        self,
+        config: Config,
+        connection: Connection,
+        consumer: Consumer,
+        deserializer: MessageDeserializer,
+        starts: Offsets,
     ) -> None:
-        super().__init__(consumer, MessageDeserializer(config), starts)
+        super().__init__(consumer, deserializer, starts)
         self._topics, self._admin, self._clock = (
             config.input_topics,
             connection.admin,

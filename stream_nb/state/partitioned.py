@@ -5,7 +5,7 @@ writes there, and can rebuild itself from the last value of every key.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 
 class PartitionStore(Protocol):
@@ -23,10 +23,7 @@ class PartitionStore(Protocol):
     def close(self) -> None: ...
 
 
-S = TypeVar("S", bound=PartitionStore, covariant=True)
-
-
-class Partitioned(Generic[S]):
+class Partitioned[S: PartitionStore]:
     """By partition number. A store is made when it is first asked for."""
 
     def __init__(self, create: Callable[[], S]) -> None:

@@ -161,6 +161,7 @@ def _progress(status: Status) -> Iterator[Family]:
     held = {feature: entries for feature, (entries, _) in model.vocabulary.items()}
     evicted = {feature: entries for feature, (_, entries) in model.vocabulary.items()}
     yield Family("ready", "1 when restored and connected.", status.ready)
+    yield Family("registry_away", "1 while work waits for Schema Registry.", status.registry_away)
     yield Family("model_version", "Examples that the model has learned.", model.version)
     yield Family("last_learned_timestamp_seconds", "When it last learned.", model.last_learned)
     yield Family("last_commit_timestamp_seconds", "When it last committed.", status.last_commit)

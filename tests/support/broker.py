@@ -48,8 +48,8 @@ def free_port():
         return server.getsockname()[1]
 
 
-def fetch_jars():
-    jars = CACHE / f"{VERSION}-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+def fetch_jars(pom=POM):
+    jars = CACHE / f"{VERSION}-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
     if not (jars / "complete").exists():
         goal = [
             "dependency:copy-dependencies",
@@ -57,7 +57,7 @@ def fetch_jars():
             f"-Dkafka.version={VERSION}",
         ]
         subprocess.run(
-            ["mvn", "-q", "-B", "-f", POM, *goal, f"-DoutputDirectory={jars}"], check=True
+            ["mvn", "-q", "-B", "-f", pom, *goal, f"-DoutputDirectory={jars}"], check=True
         )
         (jars / "complete").touch()
     return jars
@@ -187,7 +187,7 @@ class Cluster:
 
 def main():
     if not (shutil.which("java") and shutil.which("mvn")):
-        sys.exit("Kafka needs Java 17 or later and Maven (mvn) on PATH.")
+        sys.exit("Kafka needs Java 25 and Maven (mvn) on PATH.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     settings = {"auto.create.topics.enable": "true"}
     with tempfile.TemporaryDirectory() as folder, Broker(folder, 9092, (), settings) as broker:

@@ -27,7 +27,7 @@ def _mutate(value, chance):
         return chance.choice(_ODD)
     try:
         return mutated(value, chance)
-    except (msgspec.DecodeError, ValueError, TypeError):
+    except msgspec.DecodeError, ValueError, TypeError:
         at = chance.randrange(len(value))
         changed = value[:at] + chance.randbytes(1) + value[at + 1 :]
         return chance.choice([changed, changed, value[:at], value * 2])

@@ -80,7 +80,7 @@ class FileDeserializer:
         return JsonDeserializer(self._fields)
 
     @cached_property
-    def _table(self) -> "TableDeserializer":
+    def _table(self) -> TableDeserializer:
         from stream_nb.formats.files.table_events import TableDeserializer
 
         return TableDeserializer(self._fields)

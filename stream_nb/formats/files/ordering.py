@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any
 
 import numpy as np
 
@@ -24,15 +24,13 @@ SEED = 0
 RUN_BATCHES = 16  # each is about a megabyte at most
 _MIN_PIECES = 16  # of a run
 
-T = TypeVar("T", FileRows, FileEvents)
-
 
 @dataclass(slots=True)
-class _Keyed(Generic[T]):
+class _Keyed[T: (FileRows, FileEvents)]:
     rows: T
     keys: Ints  # (2, rows): each row's key, and its place in the input
 
-    def take(self, index: Ints) -> "_Keyed[T]":
+    def take(self, index: Ints) -> _Keyed[T]:
         return _Keyed(self.rows.take(index), self.keys[:, index])
 
 
@@ -55,7 +53,7 @@ def time_keys(read: FileEvents, files: int, labels_last: bool) -> Ints:
     return keys
 
 
-def sorted_by(batches: Iterable[tuple[T, Ints]]) -> Iterator[T]:
+def sorted_by[T: (FileRows, FileEvents)](batches: Iterable[tuple[T, Ints]]) -> Iterator[T]:
     """Each batch comes with the keys of its rows."""
     with tempfile.TemporaryFile() as spool:
         pieces: list[tuple[int, int, int]] = []  # the first key and place, and the offset
@@ -77,7 +75,9 @@ def sorted_by(batches: Iterable[tuple[T, Ints]]) -> Iterator[T]:
                 yield part
 
 
-def _spool(run: _Keyed[T], count: int, spool: IO[bytes]) -> Iterator[tuple[int, int, int]]:
+def _spool[T: (FileRows, FileEvents)](
+    run: _Keyed[T], count: int, spool: IO[bytes]
+) -> Iterator[tuple[int, int, int]]:
     """Later runs are cut finer, so that what waits during the merge hardly grows with the file."""
     for index in filter(len, np.array_split(np.argsort(run.keys[0], kind="stable"), count)):
         piece = run.take(index)

@@ -73,7 +73,7 @@ def read_chunks(path: Path, encoding: str | None = None) -> Iterator[TextChunk]:
             for number, piece in enumerate(pieces):
                 data = piece if number else piece.removeprefix(codecs.BOM_UTF8)
                 yield TextChunk(data, min(file.tell() / size, 1) if size else None)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except EOFError, zlib.error, gzip.BadGzipFile:
             raise FileError(path, "the gzip data is damaged or cut short") from None
         except UnicodeError:
             raise FileError(path, f"this is not {encoding} text, as --encoding says") from None

@@ -52,7 +52,9 @@ class Table(ABC):
         columns = sorted(places.values())
         marks = self.decimal_marks({name: places[name] for name in names if name in numbers})
         for rows in self._rows(columns, marks):
-            arrays = list(map(with_point, rows.values.columns, map(marks.get, columns)))
+            arrays = list(
+                map(with_point, rows.values.columns, map(marks.get, columns), strict=True)
+            )
             rows.values, rows.unit = pa.RecordBatch.from_arrays(arrays, names), self.unit
             yield rows
 

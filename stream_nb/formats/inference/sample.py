@@ -17,7 +17,7 @@ from stream_nb.formats.files.file_events import FileDeserializer, FileEvents
 from stream_nb.formats.files.file_rows import FileRows
 from stream_nb.formats.files.ordering import SEED
 from stream_nb.formats.files.table import Table
-from stream_nb.formats.json_events.envelopes import Envelopes
+from stream_nb.formats.json_events.envelopes import row_in
 from stream_nb.formats.objects.lenient import parse, unwrap
 
 MAX_ROWS = 20_000
@@ -52,7 +52,6 @@ class Sampler:
     def __init__(self, path: Path, label: str | None, envelope: str | None = None) -> None:
         self._path, self._fields = path, Fields({}, label, envelope=envelope)
         self._deserializer = FileDeserializer(self._fields)
-        self._envelopes = Envelopes(self._fields) if envelope else None
         self._random = np.random.default_rng(SEED)
         self._chance = 1.0
         self._kept: list[tuple[float, int, Any]] = []  # the draw, the size and the row
@@ -88,9 +87,10 @@ class Sampler:
 
     def sample(self) -> Sample:
         columns: dict[str, Column] = {}
+        label, envelope = self._fields.label, self._fields.envelope
         for row, (_, _, value) in enumerate(self._kept):
             if isinstance(value, bytes):
-                value = self._envelopes.row(value)[0] if self._envelopes else parse(value)
+                value = row_in(value, envelope) if envelope else parse(value)
             for path, cell in _leaves(value, ""):
                 if path in columns or len(columns) < MAX_FIELDS:
                     column = columns.setdefault(path, {})
@@ -99,7 +99,6 @@ class Sampler:
         parents = {path.rpartition(".")[0] for path in columns}  # one that is null is no field
         columns = {path: cells for path, cells in columns.items() if cells or path not in parents}
         size, classes = len(self._kept), dict(self._classes)
-        label, envelope = self._fields.label, self._fields.envelope
         return Sample(self._path, label, self._total, size, columns, classes, envelope=envelope)
 
 

@@ -7,20 +7,15 @@ import base64
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from operator import index
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
-import numpy as np
 
-from stream_nb.columns.batch import NO_TIME
-from stream_nb.columns.fields import Fields
-from stream_nb.columns.rows import Ints
 from stream_nb.formats import connect_types as types
 from stream_nb.formats.decoded import Fault, Faults
 from stream_nb.formats.objects.lenient import parse
 
-_MAX_DECIMAL_BYTES, _MAX_SCALE = 128, 1_000
-_NOTHING = msgspec.msgpack.encode({})
+_Conversion = tuple[tuple[str, ...], Callable[[Any], Any]]  # a field's path, and what reads it
 
 
 class _Envelope(msgspec.Struct, gc=False):
@@ -28,60 +23,50 @@ class _Envelope(msgspec.Struct, gc=False):
     payload: Any = msgspec.UNSET
 
 
-class _Conversion(NamedTuple):
-    path: tuple[str, ...]
-    convert: Callable[[Any], Any]
-    is_time: bool
-
-
 _DECODER = msgspec.json.Decoder(_Envelope)
 
 
-class Envelopes:
-    def __init__(self, fields: Fields) -> None:
-        self._is_change = fields.envelope == "debezium"
-        self._time = tuple((fields.time or "").split("."))
+def open_all(values: Sequence[bytes], envelope: str, faults: Faults) -> list[Any]:
+    rows = []
+    for at, value in enumerate(values):
+        try:
+            rows.append(row_in(value, envelope))
+        except ValueError as error:
+            faults[at] = Fault("invalid_json", f"the envelope cannot be read: {error}")
+            rows.append({})
+    return rows
 
-    def open(self, values: Sequence[bytes], faults: Faults) -> tuple[list[bytes], Ints]:
-        """The rows in MessagePack, and the event times whose unit the schema gave."""
-        rows, times = [], np.full(len(values), NO_TIME)
-        for at, value in enumerate(values):
-            try:
-                row, time = self.row(value)
-                rows.append(msgspec.msgpack.encode(row))
-                times[at] = time
-            except (ValueError, OverflowError) as error:
-                faults[at] = Fault("invalid_json", f"the envelope cannot be read: {error}")
-                rows[at:] = [_NOTHING]
-        return rows, times
 
-    def row(self, value: bytes) -> tuple[Any, int]:
-        row, conversions = _payload(value)
-        root: tuple[str, ...] = ()
-        time = NO_TIME
-        change = row if self._is_change and _is_change(row) else None
-        if change:
-            root = ("before" if change["op"] == types.DELETE else "after",)
-        for path, convert, is_time in conversions:
-            if path[: len(root)] == root:
-                converted = _convert(row, path, convert)
-                if is_time and converted is not None and path[len(root) :] == self._time:
-                    time = converted
-        if change:
-            row, source = change.get(root[0]) or {}, change.get("source")
-            row = parse(row.encode()) if isinstance(row, str) else row  # as MongoDB's is
-            if isinstance(row, dict):
-                row[types.OPERATION] = change["op"]
-                row[types.CHANGED_AT] = source.get("ts_ms") if isinstance(source, dict) else None
-        elif self._is_change and row is None:
-            row = {types.OPERATION: types.DELETE}
-        return row, time
+def row_in(value: bytes, envelope: str) -> Any:
+    row, conversions = _payload(value)
+    for path, convert in conversions:
+        _convert(row, path, convert)
+    return changed_row(row) if envelope == "debezium" else row
+
+
+def changed_row(change: Any) -> Any:
+    """The row after the change or, for a delete, before it."""
+    if change is None:
+        return {types.OPERATION: types.DELETE}
+    if not is_change(change):
+        return change
+    row = change.get("before" if change["op"] == types.DELETE else "after") or {}
+    row, source = parse(row.encode()) if isinstance(row, str) else row, change.get("source")
+    if isinstance(row, dict):
+        at = source.get("ts_ms") if isinstance(source, dict) else None
+        row[types.OPERATION] = change["op"]
+        row[types.CHANGED_AT] = types.Milliseconds(at) if type(at) is int else at
+    return row
+
+
+def is_change(row: Any) -> bool:
+    return isinstance(row, dict) and "op" in row and ("after" in row or "before" in row)
 
 
 def envelope_of(value: bytes) -> Literal["connect", "debezium"] | None:
     """The one that this record has."""
     try:
-        if _is_change(_payload(value)[0]):
+        if is_change(_payload(value)[0]):
             return "debezium"
         event = parse(value)
     except ValueError:
@@ -89,16 +74,12 @@ def envelope_of(value: bytes) -> Literal["connect", "debezium"] | None:
     return "connect" if isinstance(event, dict) and event.keys() == {"schema", "payload"} else None
 
 
-def _is_change(row: Any) -> bool:
-    return isinstance(row, dict) and "op" in row and ("after" in row or "before" in row)
-
-
 def _payload(value: bytes) -> tuple[Any, tuple[_Conversion, ...]]:
     try:
         envelope = _DECODER.decode(value)
         if envelope.schema and envelope.payload is not msgspec.UNSET:
             return envelope.payload, _conversions(bytes(envelope.schema))
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         event = parse(value)
         if isinstance(event, dict) and event.keys() == {"schema", "payload"}:
             return event["payload"], _conversions(msgspec.json.encode(event["schema"]))
@@ -106,24 +87,22 @@ def _payload(value: bytes) -> tuple[Any, tuple[_Conversion, ...]]:
     return parse(value), ()
 
 
-def _convert(row: Any, path: tuple[str, ...], convert: Callable[[Any], Any]) -> Any:
+def _convert(row: Any, path: tuple[str, ...], convert: Callable[[Any], Any]) -> None:
     """In place. A value that does not fit its type becomes an object, which no field takes."""
     for key in path[:-1]:
         row = row.get(key) if isinstance(row, dict) else None
-    if not isinstance(row, dict) or row.get(path[-1]) is None:
-        return None
-    try:
-        row[path[-1]] = converted = convert(row[path[-1]])
-    except (ValueError, TypeError, KeyError, OverflowError):
-        row[path[-1]], converted = {}, None
-    return converted
+    if isinstance(row, dict) and row.get(path[-1]) is not None:
+        try:
+            row[path[-1]] = convert(row[path[-1]])
+        except ValueError, TypeError, OverflowError:
+            row[path[-1]] = {}
 
 
 @lru_cache(maxsize=64)
 def _conversions(schema: bytes) -> tuple[_Conversion, ...]:
     try:
         return tuple(_typed_fields(parse(schema) or {}, ()))
-    except (AttributeError, KeyError, TypeError):
+    except AttributeError, KeyError, TypeError:
         raise ValueError("its schema is not one of Kafka Connect") from None
 
 
@@ -133,20 +112,16 @@ def _typed_fields(schema: Any, path: tuple[str, ...]) -> Iterator[_Conversion]:
         for child in schema.get("fields", ()):
             yield from _typed_fields(child, (*path, str(child["field"])))
     elif name == types.DECIMAL:
-        yield _Conversion(path, partial(_decimal, scale=schema["parameters"]["scale"]), False)
+        yield path, partial(_decimal, scale=schema["parameters"]["scale"])
     elif name == types.VARIABLE_DECIMAL:
-        yield _Conversion(path, lambda given: _decimal(**given), False)
+        yield path, lambda given: _decimal(**given)
     else:
-        times, parts = types.TIME_UNITS[name]
-        yield _Conversion(path, lambda count: (index(count) * times + parts // 2) // parts, True)
+        unit = types.TIME_UNITS[name]
+        yield path, lambda count: types.Milliseconds(types.in_milliseconds(index(count), unit))
 
 
-def _decimal(value: str | float, scale: str | int) -> float:
+def _decimal(value: str | float, scale: str | int) -> float | str:
     """`decimal.format=NUMERIC` writes a number; otherwise it is base64."""
     if not isinstance(value, str):
         return value
-    data, scale = base64.b64decode(value, validate=True), int(scale)
-    if len(data) > _MAX_DECIMAL_BYTES or abs(scale) > _MAX_SCALE:
-        raise OverflowError
-    unscaled = int.from_bytes(data, signed=True)
-    return unscaled if scale == 0 and unscaled.bit_length() < 64 else float(f"{unscaled}e{-scale}")
+    return types.decimal(base64.b64decode(value, validate=True), int(scale))

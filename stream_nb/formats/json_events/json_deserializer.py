@@ -10,9 +10,11 @@ from stream_nb.columns.ids import id_key
 from stream_nb.formats.batch_builder import BatchBuilder
 from stream_nb.formats.decoded import Decoded, Fault, Faults
 from stream_nb.formats.deserializer import Records
-from stream_nb.formats.json_events.envelopes import Envelopes
+from stream_nb.formats.json_events.envelopes import open_all
 from stream_nb.formats.json_events.limits import screen
+from stream_nb.formats.keys import json_keys
 from stream_nb.formats.objects.object_decoder import ObjectDecoder
+from stream_nb.formats.row_decoder import RowDecoder
 
 _STATEMENT = COMPLETE_UNTIL.encode()
 _SCHEMA_REGISTRY = Fault(
@@ -23,8 +25,12 @@ _SCHEMA_REGISTRY = Fault(
 class JsonDeserializer:
     def __init__(self, fields: Fields) -> None:
         self._fields, self._builder = fields, BatchBuilder(fields)
-        self._decoder = ObjectDecoder(fields, packed=fields.envelope is not None)
-        self._envelopes = Envelopes(fields) if fields.envelope else None
+        self._decoder, self._rows = ObjectDecoder(fields, packed=False), RowDecoder(fields)
+
+    def keys(self, records: Records) -> Sequence[bytes | None] | None:
+        if self._fields.envelope and records.keys:
+            return json_keys(records.keys, self._fields.id)
+        return records.keys
 
     def may_have_labels(self, values: Sequence[bytes | None]) -> list[bool]:
         """Most records cannot, since the label's name is not in them, plainly or escaped.
@@ -54,14 +60,15 @@ class JsonDeserializer:
 
     def decode(self, given: Sequence[bytes | None]) -> Decoded:
         values, tombstones = _without_tombstones(given)
-        faults, times = Faults(screen(values)), None
+        faults = Faults(screen(values))
         if faults:
             values = [b"{}" if at in faults else value for at, value in enumerate(values)]
-        if self._envelopes:
-            values, times = self._envelopes.open(values, faults)
-        decoded = self._decoder.decode(values, faults)
-        faults.update({at: _SCHEMA_REGISTRY for at in faults if _is_framed(given[at])})
-        decoded.tombstones, decoded.times = sorted(decoded.tombstones + tombstones), times
+        if envelope := self._fields.envelope:
+            decoded = self._rows.decode(open_all(values, envelope, faults), faults)
+        else:
+            decoded = self._decoder.decode(values, faults)
+        faults.update({at: _SCHEMA_REGISTRY for at in faults if is_framed(given[at])})
+        decoded.tombstones = sorted(decoded.tombstones + tombstones)
         return decoded
 
 
@@ -72,5 +79,5 @@ def _without_tombstones(values: Sequence[bytes | None]) -> tuple[Sequence[bytes]
     return [b"{}" if value is None else value for value in values], tombstones
 
 
-def _is_framed(value: bytes | None) -> bool:
+def is_framed(value: bytes | None) -> bool:
     return value is not None and len(value) >= 5 and value[0] == 0

@@ -11,6 +11,8 @@ from stream_nb.formats.decoded import Fault
 from stream_nb.formats.deserializer import MAX_EVENT_BYTES
 
 MAX_NESTING = 64
+TOO_LARGE = Fault("too_large", f"the event is over {MAX_EVENT_BYTES:,} bytes")
+TOO_DEEP = Fault("too_deep", f"the event nests over {MAX_NESTING} levels deep")
 
 _QUOTE, _BACKSLASH, _OPEN, _CLOSE = b'"\\{}'
 _BRACE_BIT = 0x20  # turns [ and ] into { and }
@@ -28,9 +30,9 @@ def screen(values: Sequence[bytes]) -> dict[int, Fault]:
             except UnicodeDecodeError:
                 found[at] = Fault("invalid_json", "the event is not UTF-8 text")
     for at in _too_deep(np.frombuffer(joined, np.uint8), sizes).tolist():
-        found[at] = Fault("too_deep", f"the event nests over {MAX_NESTING} levels deep")
+        found[at] = TOO_DEEP
     for at in np.flatnonzero(sizes > MAX_EVENT_BYTES).tolist():
-        found[at] = Fault("too_large", f"the event is over {MAX_EVENT_BYTES:,} bytes")
+        found[at] = TOO_LARGE
     return found
 
 

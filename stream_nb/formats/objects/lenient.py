@@ -105,7 +105,7 @@ class LenientReader:
             )
         found, fault = {}, None
         for path, name, read, reason in self._fields:
-            given = _find(event, path) if "." in path else event.get(path)
+            given = find(event, path) if "." in path else event.get(path)
             if type(given) is dict:
                 given = unwrap(given)
             try:
@@ -115,7 +115,7 @@ class LenientReader:
         return found, fault
 
 
-def _find(event: dict[str, Any], path: str) -> Any:
+def find(event: dict[str, Any], path: str) -> Any:
     """The nested field, or else the flat key that has dots in it."""
     node: Any = event
     for key in path.split("."):

@@ -52,7 +52,7 @@ class ObjectDecoder:
         while len(structs) < len(values):
             try:
                 structs.extend(decoding)  # keeps what came before a failure, and resumes after it
-            except (msgspec.DecodeError, UnicodeDecodeError):
+            except msgspec.DecodeError, UnicodeDecodeError:
                 read, fault = self._coerce(values[len(structs)])
                 if fault:
                     faults[len(structs)] = fault

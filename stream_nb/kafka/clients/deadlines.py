@@ -9,19 +9,17 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.protocols import FAILOVER_SECONDS, STABLE_SECONDS, KafkaFailure
-
-T = TypeVar("T")
 
 _CLOSE_SECONDS = 2.0
 _OFFSETS_SECONDS = 3.0  # a call that never outlasts a failover is not worth waiting one out for
 _SLACK_SECONDS = 2.0  # so that a client's own error, which names a cause, comes first
 
 
-def in_background(call: Callable[[], T]) -> Future[T]:
+def in_background[T](call: Callable[[], T]) -> Future[T]:
     """Unlike an executor's, this thread does not hold up the exit."""
     result: Future[T] = Future()
 

@@ -75,7 +75,7 @@ def tls_context(properties: dict[str, str]) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=properties.get("ssl.ca.location"))
     except ssl.SSLError:
         raise wrong("ssl.ca.location", "the file holds no PEM certificate") from None
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # as in librdkafka, and Python before 3.13
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # as in librdkafka
     verify = properties.get("enable.ssl.certificate.verification") != "false"
     context.check_hostname = (
         verify and properties.get("ssl.endpoint.identification.algorithm") != "none"
@@ -101,7 +101,7 @@ def _dereferenced(key: str, value: str) -> str:
         return Path(match[2]).read_text("utf-8").rstrip("\r\n")
     except KeyError:
         raise wrong(key, f"the environment variable {match[2]} is not set") from None
-    except (OSError, UnicodeDecodeError):
+    except OSError, UnicodeDecodeError:
         raise wrong(key, f"cannot read the text file {match[2]}") from None
 
 

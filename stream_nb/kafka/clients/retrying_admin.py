@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping
-from typing import TypeVar
 
 from stream_nb.kafka.protocols import (
     FAILOVER_SECONDS,
@@ -12,8 +11,6 @@ from stream_nb.kafka.protocols import (
     Refused,
     TopicInfo,
 )
-
-T = TypeVar("T")
 
 EARLIEST, LATEST = -2, -1  # Kafka's own codes, in place of a time
 ATTEMPT_SECONDS = 2.0
@@ -84,7 +81,7 @@ class RetryingAdmin:
 
         return self._retry(ask) if partitions else {}
 
-    def _retry(self, attempt: Callable[[], T]) -> T:
+    def _retry[T](self, attempt: Callable[[], T]) -> T:
         deadline = time.monotonic() + FAILOVER_SECONDS
         while True:
             try:

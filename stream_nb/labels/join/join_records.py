@@ -1,7 +1,5 @@
 """A batch's records as the join sees them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple

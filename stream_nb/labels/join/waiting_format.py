@@ -99,7 +99,7 @@ def unseal(data: bytes) -> StoredValue:
         value: StoredValue = _decode(
             zlib.decompress(body[1:]) if body[:1] == _DEFLATED else body[1:]
         )
-    except (msgspec.DecodeError, zlib.error):
+    except msgspec.DecodeError, zlib.error:
         raise malformed() from None
     if isinstance(value, DoneValue) and 8 * len(value.bits) > BLOCK:
         raise malformed()

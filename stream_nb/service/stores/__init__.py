@@ -2,6 +2,7 @@
 
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
+from stream_nb.service.message_deserializer import MessageDeserializer
 from stream_nb.service.stores.changelog_store import ChangelogStore
 from stream_nb.service.stores.features_store import FeaturesStore
 from stream_nb.service.stores.model_store import ModelStore
@@ -9,12 +10,14 @@ from stream_nb.service.stores.state_store import StateStore
 from stream_nb.service.stores.watermark_store import WatermarkStore
 
 
-def state_stores(config: Config, engine: Engine, model: ModelStore) -> list[StateStore]:
+def state_stores(
+    config: Config, engine: Engine, model: ModelStore, deserializer: MessageDeserializer
+) -> list[StateStore]:
     """They are called in this order."""
     stores: list[StateStore] = [model]
     if engine.customers:
         stores.append(FeaturesStore(config, engine.customers, model))
     if engine.join:
         stores.append(ChangelogStore(config.waiting_topic, engine.join.partitions))
-        stores.append(WatermarkStore(config, engine, model))
+        stores.append(WatermarkStore(config, engine, model, deserializer))
     return stores

@@ -14,7 +14,8 @@ from stream_nb.labels.watermark.delivery import Delivery
 from stream_nb.labels.watermark.lookahead import worth_reading
 from stream_nb.labels.watermark.tracker import WatermarkTracker
 from stream_nb.monitoring.status import Status
-from stream_nb.service.inputs import MessageDeserializer, input_width
+from stream_nb.service.inputs import input_width
+from stream_nb.service.message_deserializer import MessageDeserializer
 from stream_nb.service.stores.model_store import ModelStore
 from stream_nb.service.stores.state_store import Connection, StateStore
 
@@ -24,11 +25,13 @@ class WatermarkStore(StateStore):
 
     _tracker: WatermarkTracker | None = None
 
-    def __init__(self, config: Config, engine: Engine, model: ModelStore) -> None:
+    def __init__(
+        self, config: Config, engine: Engine, model: ModelStore, deserializer: MessageDeserializer
+    ) -> None:
         assert config.labels and engine.join
         self._config, self._labels, self._model = config, config.labels, model
         self._screen, self._join, self._customers = engine.screen, engine.join, engine.customers
-        self._deserializer = MessageDeserializer(config)
+        self._deserializer = deserializer
 
     def restore(self, connection: Connection, starts: Offsets) -> None:
         admin, clock, labels = connection.admin, connection.clock, self._labels
@@ -79,6 +82,6 @@ class WatermarkStore(StateStore):
         with closing(connection.client.consumer()) as consumer:
             consumer.assign(starts)
             for messages in connection.read_to(consumer, ends):
-                hints = self._deserializer.format.may_have_labels(messages.values())
+                hints = self._deserializer.may_have_labels(messages)
                 chosen = messages.take(worth_reading(hints))
                 yield chosen, self._screen(self._deserializer.deserialize(chosen))

@@ -376,7 +376,7 @@ class _Producer:
             number = None if partition == ANY else partition
             try:
                 columns = repeat(topic), values, keys, headers, repeat(number)
-                self._sent += map(self._producer.send, *columns)
+                self._sent += map(self._producer.send, *columns, strict=False)
             except errors.MessageSizeTooLargeError as error:
                 raise unwritable(topic, error.errno) from None
 

@@ -3,11 +3,11 @@
 import gzip
 import io
 from collections.abc import Iterator
+from compression import zstd
 from functools import partial
 
 import cramjam
 import lz4.frame  # type: ignore[import-untyped]
-import zstandard
 
 MAX_BYTES = 100_000_000  # as librdkafka allows for zstd
 
@@ -33,11 +33,7 @@ def _check(size: int) -> None:
 
 
 def _pieces(codec: int, data: bytes) -> Iterator[bytes]:
-    readers = {
-        _GZIP: gzip.open,
-        _LZ4: lz4.frame.open,
-        _ZSTD: partial(zstandard.ZstdDecompressor().stream_reader, read_across_frames=True),
-    }
+    readers = {_GZIP: gzip.open, _LZ4: lz4.frame.open, _ZSTD: zstd.open}
     if codec not in readers:
         raise ValueError("its compression is unknown")
     with readers[codec](io.BytesIO(data)) as reader:

@@ -149,7 +149,7 @@ def _authorities(given: dict[str, str]) -> ssl.SSLContext:
             context = ssl.create_default_context(capath=location)
         else:
             context = ssl.create_default_context(cafile=location)
-    except (OSError, TypeError, ValueError):
+    except OSError, TypeError, ValueError:
         key = "https.ca.pem" if location == "probe" else "https.ca.location"
         raise wrong(key, "there is no PEM certificate to read") from None
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # as for the brokers

@@ -1,0 +1,1 @@
+"""Records that are framed for Schema Registry: Avro, Protobuf and JSON Schema."""

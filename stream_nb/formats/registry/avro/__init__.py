@@ -1,0 +1,1 @@
+"""Avro is decoded by Polars, or by fastavro where Polars cannot."""

@@ -1,0 +1,1 @@
+"""Protobuf is decoded by Google's library, which is in the extra `protobuf`."""
