@@ -14,6 +14,7 @@ from stream_nb.model import statistics
 from stream_nb.model.classes import Classes
 from stream_nb.model.model import Model
 from stream_nb.model.settings import Mode, Settings
+from stream_nb.model.statistics import Statistics
 from stream_nb.model.tokenizers import Tokenizer
 
 FRAME = Frame("snapshot", b"SNBM", 2)
@@ -25,7 +26,7 @@ class Snapshot(msgspec.Struct, omit_defaults=True):
     settings: dict[str, Any]
     classes: list[str]  # the order of every statistic's class axis
     class_values: dict[str, Scalar]
-    statistics: statistics.Statistics
+    statistics: Statistics
     tokenizers: dict[str, Tokenizer] = {}  # of the texts that have words, unless it is `sklearn`
 
 

@@ -24,7 +24,7 @@ def open_registry(config: Config, clock: Clock) -> SchemaCache | None:
     """Its libraries load only if the config has one. Nothing is asked of it yet."""
     if not config.schema_registry:
         return None
-    from stream_nb.formats.registry.client import RegistryClient
+    from stream_nb.formats.registry.registry_client import RegistryClient
     from stream_nb.formats.registry.schema_cache import SchemaCache
 
     topics = [*config.input_topics, config.output_topic]

@@ -14,7 +14,7 @@ from confluent_kafka.serialization import SerializationContext
 
 from stream_nb.config.schema_registry_config import SchemaRegistryConfig
 from stream_nb.errors import ConfigError, RegistryAway
-from stream_nb.formats.registry.client import RegistryClient
+from stream_nb.formats.registry.registry_client import RegistryClient
 from tests.service.test_security import certify
 from tests.support.cluster import until
 from tests.support.events import assert_same_predictions, events

@@ -15,7 +15,7 @@ from pathlib import Path
 from uuid import UUID
 
 from stream_nb.errors import RegistryAway
-from stream_nb.formats.registry.client import Registered
+from stream_nb.formats.registry.registry_client import Registered
 from tests.support.broker import CACHE, free_port
 from tests.support.cluster import until
 

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from stream_nb.formats.decoded import Fault, Faults
-from stream_nb.formats.registry.framing import Blobs, unframe
 from stream_nb.formats.registry.schema_cache import SchemaCache
+from stream_nb.formats.registry.wire_format import Blobs, unframe
 
 
 def as_json(

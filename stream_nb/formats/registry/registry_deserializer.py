@@ -18,9 +18,9 @@ from stream_nb.formats.deserializer import Records, in_order
 from stream_nb.formats.json_events.envelopes import changed_row, is_change
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer
 from stream_nb.formats.keys import as_keys, json_keys, key_field
-from stream_nb.formats.registry.framing import Part, unframe
 from stream_nb.formats.registry.readers import BodyReader, NeedsRows
 from stream_nb.formats.registry.schema_cache import SchemaCache
+from stream_nb.formats.registry.wire_format import SameSchema, unframe
 from stream_nb.formats.row_decoder import RowDecoder
 
 _OF_A_CHANGE = {OPERATION: "op", CHANGED_AT: "source.ts_ms"}
@@ -67,7 +67,7 @@ class RegistryDeserializer:
         built = [(at, self._builder.build(each, records.take(at))) for at, each in decoded]
         return in_order(built)
 
-    def _decode(self, part: Part) -> Decoded:
+    def _decode(self, part: SameSchema) -> Decoded:
         if part.reader is None or part.reader == "JSON":
             return self._json.decode(part.bodies)
         if COMPLETE_UNTIL not in part.reader.names:
@@ -102,7 +102,7 @@ class RegistryDeserializer:
             decoded.tombstones = [at for at, op in enumerate(operations) if op == DELETE]
         return decoded
 
-    def _keys(self, part: Part) -> Sequence[bytes | None]:
+    def _keys(self, part: SameSchema) -> Sequence[bytes | None]:
         if part.reader == "JSON" or (part.reader is None and self._fields.envelope):
             return json_keys(part.bodies, self._fields.id)
         name = part.reader and key_field(part.reader.names, self._fields.id)

@@ -14,8 +14,8 @@ from typing import Literal
 from stream_nb.clock import Clock
 from stream_nb.errors import StreamNBError
 from stream_nb.formats.decoded import Fault
-from stream_nb.formats.registry.client import Registered, RegistryClient, SchemaId
 from stream_nb.formats.registry.readers import RecordTypes
+from stream_nb.formats.registry.registry_client import Registered, RegistryClient, SchemaId
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ import msgspec
 
 from stream_nb.columns.values import spell
 from stream_nb.formats.predictions import Encoder, Prediction
-from stream_nb.formats.registry.client import RegistryClient
+from stream_nb.formats.registry.registry_client import RegistryClient
 
 _SCALARS = ["null", "boolean", "long", "double", "string"]
 

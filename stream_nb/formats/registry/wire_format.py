@@ -17,8 +17,8 @@ from stream_nb.columns.rows import Ints
 from stream_nb.formats.decoded import Fault
 from stream_nb.formats.deserializer import MAX_EVENT_BYTES
 from stream_nb.formats.json_events.limits import TOO_LARGE
-from stream_nb.formats.registry.client import SchemaId
 from stream_nb.formats.registry.readers import BodyReader, groups
+from stream_nb.formats.registry.registry_client import SchemaId
 from stream_nb.formats.registry.schema_cache import SchemaCache
 
 Blobs = Sequence[bytes | None]
@@ -29,7 +29,7 @@ _NO_TYPE = Fault("bad_body", "the record names a type that its schema does not h
 _BAD_HEADER = Fault("unknown_schema", "the header that should name the schema is damaged")
 
 
-class Part(NamedTuple):
+class SameSchema(NamedTuple):
     """Some of a batch's records."""
 
     reader: BodyReader | Literal["JSON"] | None  # None: they are not framed
@@ -39,7 +39,7 @@ class Part(NamedTuple):
 
 def unframe(
     data: Sequence[Any], headers: Blobs | None, schemas: SchemaCache
-) -> tuple[list[Part], dict[int, Fault]]:
+) -> tuple[list[SameSchema], dict[int, Fault]]:
     """Each record is in one part, or has a fault."""
     filled = data if all(data) else [each or b"" for each in data]
     sizes = np.fromiter(map(len, filled), np.int64, len(data))
@@ -55,7 +55,7 @@ def unframe(
     named.sort(key=lambda group: -len(group[1]))
     found = schemas.find([schema_id for schema_id, _, _ in named])
     plain = np.flatnonzero(unnamed)
-    parts = [Part(None, plain, picked(data, plain))] if len(plain) else []
+    parts = [SameSchema(None, plain, picked(data, plain))] if len(plain) else []
     for schema_id, places, bodies in named:
         parts += _split(found[schema_id], places, bodies, faults)
     return parts, faults
@@ -63,15 +63,15 @@ def unframe(
 
 def _split(
     schema: Any, places: Ints, bodies: Sequence[bytes], faults: dict[int, Fault]
-) -> Iterator[Part]:
+) -> Iterator[SameSchema]:
     if isinstance(schema, Fault):
         faults |= dict.fromkeys(places.tolist(), schema)
     elif schema == "JSON":
-        yield Part("JSON", places, bodies)
+        yield SameSchema("JSON", places, bodies)
     else:
         for reader, own, rest in schema.split(bodies):
             if reader:
-                yield Part(reader, places[own], rest)
+                yield SameSchema(reader, places[own], rest)
             else:
                 faults |= dict.fromkeys(places[own].tolist(), _NO_TYPE)
 
