@@ -9,6 +9,7 @@ import math
 import os
 import sys
 import time
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -43,6 +44,8 @@ def logistic(config):
         features = [("payload", msgspec.defstruct("Payload", [("after", after)], gc=False))]
     struct = msgspec.defstruct("Event", [*features, ("id", str), ("y", str | None, None)], gc=False)
     decode, encode = msgspec.json.Decoder(struct, strict=False).decode, msgspec.json.encode
+    if config.schema_registry:
+        decode = framed(config, struct)
     astuple, output, rejected = msgspec.structs.astuple, config.output_topic, config.rejected_topic
     binary = os.environ["CLASSES"] == "2"
     model = linear_model.LogisticRegression() if binary else linear_model.SoftmaxRegression()
@@ -52,7 +55,7 @@ def logistic(config):
         for message in consumer.consume(2_000, 0.05):
             try:
                 event = decode(message.value())
-            except msgspec.DecodeError:
+            except Exception:  # each deserializer has its own
                 producer.produce(rejected, message.value(), message.key())
                 continue
             values = astuple(event.payload.after if nested else event)
@@ -72,6 +75,25 @@ def logistic(config):
                 scaler.learn_one(raw)
                 model.learn_one(x, event.y == "class1" if binary else event.y)
         producer.poll(0)
+
+
+def framed(config, struct):
+    """confluent-kafka's deserializer, in place of msgspec's."""
+    from confluent_kafka.schema_registry import SchemaRegistryClient
+    from confluent_kafka.schema_registry.avro import AvroDeserializer
+    from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
+    from confluent_kafka.serialization import SerializationContext
+
+    from benchmarks.service.encoders import field_types, proto
+    from tests.support.framed import protobuf_classes
+
+    context = SerializationContext(config.input_topics[0], "value")
+    if os.environ["FORMAT"] == "avro":
+        read = AvroDeserializer(SchemaRegistryClient({"url": config.schema_registry.url}))
+        return lambda value: struct(**read(value, context))
+    made = protobuf_classes(proto(field_types(config.feature_schema.kinds)))["Event"]
+    read, values = ProtobufDeserializer(made), attrgetter(*struct.__struct_fields__)
+    return lambda value: struct(*values(read(value, context)))
 
 
 def bayes(config):

@@ -57,7 +57,11 @@ def contender(source, workload, client):
 def race(source, workload, client, peer=None, **changes):
     with contender(source, workload, client) as deployment:
         if peer:
-            environment = {"PEER": peer, "CLASSES": str(workload.classes)}
+            environment = {
+                "PEER": peer,
+                "CLASSES": str(workload.classes),
+                "FORMAT": workload.format,
+            }
             process = deployment.start("benchmarks.service.peers", environment)
         else:
             process = deployment.start(**changes)

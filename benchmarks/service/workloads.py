@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
+
+from benchmarks.service.encoders import encoder
 
 CATEGORIES = np.array(["basic", "plus", "premium", "family", "student", "month-to-month"])
 WORDS = np.array([f"w{np.base_repr(n * 7919, 36).lower()}" for n in range(50_000)], object)
@@ -21,6 +22,8 @@ class Workload:
     nested: bool = False
     bad: float = 0.0
     partitions: int = 1
+    format: str = "json"  # or avro or protobuf, which need `registry`
+    registry: str | None = None
     fresh: bool = False  # the first category and every word are new each time
 
     def settings(self):
@@ -29,11 +32,12 @@ class Workload:
         kinds |= {"note": "text"} if self.words else {}
         prefix = "payload.after." if self.nested else ""
         features = {prefix + name: kind for name, kind in kinds.items()}
-        return {"events": {"id": "id", "label": "y"}, "features": features}
+        settings = {"events": {"id": "id", "label": "y"}, "features": features}
+        return settings | ({"schema_registry": {"url": self.registry}} if self.registry else {})
 
     def records(self, seed=0):
         """Yield pairs of key and value."""
-        random = np.random.default_rng(seed)
+        random, encode = np.random.default_rng(seed), encoder(self)
         centres = random.normal(0, 0.4, (self.classes, self.numeric))
         for start in range(0, self.events, 5_000):
             n = min(5_000, self.events - start)
@@ -42,14 +46,14 @@ class Workload:
             labelled, bad = random.random(n) < self.labelled, random.random(n) < self.bad
             for i, row in enumerate(zip(*columns.values(), strict=True)):
                 fields = dict(zip(columns, row, strict=True))
-                if bad[i] and i % 2:
+                if is_wrong := bad[i] and i % 2 and self.format == "json":
                     fields["n0"] = "many"
                 event = {"id": f"c-{start + i}"}
                 event |= {"payload": {"after": fields}} if self.nested else fields
                 if labelled[i]:
                     event["y"] = f"class{y[i]}"
-                value = msgspec.json.encode(event)
-                yield event["id"].encode(), value[:-9] if bad[i] and not i % 2 else value
+                value = encode(event)
+                yield event["id"].encode(), value[:-3] if bad[i] and not is_wrong else value
 
     def _columns(self, random, centres, y, start):
         n = len(y)

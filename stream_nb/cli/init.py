@@ -1,7 +1,9 @@
 """`stream-nb init`: a config from sample files."""
 
+import os
 import shlex
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
@@ -24,7 +26,11 @@ def _check_time_format(context: click.Context, _: click.Parameter, given: str | 
 
 
 @click.command("init")
-@click.argument("files", type=FILE, nargs=-1, required=True, metavar="FILE...")
+@click.argument("files", type=FILE, nargs=-1, metavar="[FILE]...")
+@click.option("--topic", "topics", multiple=True, metavar="T", help="A topic, in place of a file.")
+@click.option("--bootstrap", metavar="HOST:PORT", help="Its brokers; default: localhost:9092.")
+@click.option("--schema-registry", metavar="URL", help="Its registry, for Avro or Protobuf.")
+@click.option("-c", "--config", type=INPUT, help="A config whose kafka and schema_registry to use.")
 @click.option(
     "--label", metavar="COLUMN", help="The column that holds the class; a log needs none."
 )
@@ -45,7 +51,13 @@ def _check_time_format(context: click.Context, _: click.Parameter, given: str | 
     help="An event type that means churn; may be repeated.",
 )
 @file_options
-def command(**options: Any) -> None:
+def command(
+    topics: tuple[str, ...],
+    bootstrap: str | None,
+    schema_registry: str | None,
+    config: Path | None,
+    **options: Any,
+) -> None:
     """Print a commented config, inferred from an activity log or a table.
 
     A log has a row for each thing that a customer did, with an id and a time. A table has
@@ -58,6 +70,20 @@ def command(**options: Any) -> None:
     from stream_nb.formats.inference.sampling import Request
 
     request = Request(**options, watch=partial(showing_progress, verb="Reading"), tell=notice)
+    if bool(topics) == bool(request.files) or (topics and request.labels):
+        raise click.UsageError("Give either files or --topic.")
+    if topics:
+        from stream_nb.cli.init_topic import infer_topics
+        from stream_nb.config.loading import ENV_PREFIX, load_cluster
+
+        given = {"KAFKA__BOOTSTRAP_SERVERS": bootstrap, "SCHEMA_REGISTRY__URL": schema_registry}
+        overrides = {ENV_PREFIX + key: value for key, value in given.items() if value}
+        cluster = load_cluster(config, os.environ | overrides)
+        plan = infer_topics(request, cluster, topics)
+        text = draft(plan, f"{topics[0]}-scores", "stream-nb run -c config.yaml", cluster, topics)
+        return click.echo(text.encode(), nl=False)
+    if bootstrap or schema_registry or config:
+        raise click.UsageError("--bootstrap, --schema-registry and --config go with --topic.")
     plan = infer(request)
     replay = ["stream-nb", "replay", "-c", "config.yaml", *map(str, request.files)]
     for name in ("labels", "columns", "encoding", "sheet"):

@@ -25,10 +25,10 @@ def command(config: Config, new: bool, stop: bool) -> None:
     """Print committed predictions as JSON, as they come, starting with the oldest."""
     from stream_nb.service.message_deserializer import json_values, open_registry
 
-    schemas = open_registry(config, time)
+    schemas = open_registry(config, [config.output_topic], time)
     with suppress(KeyboardInterrupt):
         for batch in _batches(config, new, stop):
-            values = json_values(batch, schemas, int, notice)
+            values = filter(None, json_values(batch, schemas, int, notice))
             sys.stdout.buffer.write(b"".join(value + b"\n" for value in values))
             sys.stdout.buffer.flush()
 

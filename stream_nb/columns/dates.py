@@ -52,13 +52,16 @@ def read_moment(text: str, pattern: str | None = None) -> datetime:
 
 def check_pattern(pattern: str) -> None:
     """A pattern must give the year, and skip no unit above the smallest one that it gives."""
+    lacking = "lacks the year, the month (%m), the day, or the hour (%H, or %I and %p)"
+    if re.search("%[de]", full := _expanded(pattern)) and not re.search("%[YyG]", full):
+        raise ValueError(lacking)
     try:
         found = _by_pattern(_EXAMPLE.strftime(_expanded(pattern)), pattern).timetuple()[:6]
     except ValueError, re.error:
         raise ValueError("has a directive that is unknown or repeated") from None
     wanted, defaults = _EXAMPLE.timetuple()[:6], (0, 1, 1, 0, 0, 0)
     if not any(found == wanted[:n] + defaults[n:] for n in range(1, 7)):
-        raise ValueError("lacks the year, the month (%m), the day, or the hour (%H, or %I and %p)")
+        raise ValueError(lacking)
 
 
 @cache

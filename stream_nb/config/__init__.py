@@ -26,8 +26,8 @@ from stream_nb.model.settings import Settings
 MAX_FEATURES = 2_000
 
 
-class Config(Section):
-    """The config of one stream-nb service."""
+class Cluster(Section):
+    """All that is needed to read a topic."""
 
     name: Topic = Field(
         default="stream-nb",
@@ -37,6 +37,11 @@ class Config(Section):
     schema_registry: SchemaRegistryConfig | None = Field(
         default=None, description="For topics in Avro, Protobuf or JSON Schema"
     )
+
+
+class Config(Cluster):
+    """The config of one stream-nb service."""
+
     events: EventsConfig = EventsConfig()
     features: dict[FieldName, FeatureEntry] = Field(
         min_length=1,

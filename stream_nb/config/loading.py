@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic.alias_generators import to_snake
 from pydantic_core import ErrorDetails
 
-from stream_nb.config import Config
+from stream_nb.config import Cluster, Config
 from stream_nb.config.events_config import TopicEvents
 from stream_nb.config.features_config import Feature
 from stream_nb.config.section import Section
@@ -47,6 +47,21 @@ for _tag in ("bool", "int", "float", "timestamp", "value"):
 
 def load_config(path: Path, environ: Mapping[str, str] = os.environ) -> Config:
     """Read the file, lay `STREAM_NB_*` variables over it, and check the result."""
+    return check_config(_overridden(_read(path), environ), f"the config {path}")
+
+
+def load_cluster(path: Path | None, environ: Mapping[str, str] = os.environ) -> Cluster:
+    """Likewise, for a file that may be absent or lack the other sections."""
+    data = _overridden(_read(path) if path else {}, environ)
+    own = {key: value for key, value in data.items() if key in Cluster.model_fields}
+    return _checked(Cluster, own, f"the config {path}" if path else "the environment")
+
+
+def check_config(data: Mapping[str, Any], source: str) -> Config:
+    return _checked(Config, data, source)
+
+
+def _read(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             text = file.read(MAX_BYTES + 1)
@@ -57,16 +72,19 @@ def load_config(path: Path, environ: Mapping[str, str] = os.environ) -> Config:
     data = _parse(text, str(path)) or {}
     if not isinstance(data, dict):
         raise ConfigError(f"{path} is no config: expected keys such as events and features")
-    data = {key: value for key, value in data.items() if value is not None or key not in _SECTIONS}
+    return {key: value for key, value in data.items() if value is not None or key not in _SECTIONS}
+
+
+def _overridden(data: dict[str, Any], environ: Mapping[str, str]) -> dict[str, Any]:
     for variable in sorted(environ):
         if variable.startswith(ENV_PREFIX):
             _override(data, variable, environ[variable])
-    return check_config(data, f"the config {path}")
+    return data
 
 
-def check_config(data: Mapping[str, Any], source: str) -> Config:
+def _checked[C: Cluster](kind: type[C], data: Mapping[str, Any], source: str) -> C:
     try:
-        return Config.model_validate(data)
+        return kind.model_validate(data)
     except ValidationError as error:
         problems = "\n".join(f"  {_describe(problem)}" for problem in error.errors())
         raise ConfigError(f"{source} is wrong:\n{problems}") from None

@@ -1,7 +1,7 @@
 """Polled messages become a batch, each by its topic's settings."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from stream_nb.clock import Clock
 from stream_nb.columns.batch import Batch
 from stream_nb.columns.fields import Fields
-from stream_nb.config import Config
+from stream_nb.config import Cluster, Config
 from stream_nb.errors import ConfigError
 from stream_nb.formats.deserializer import KEY_SCHEMA, VALUE_SCHEMA, Deserializer, Records, in_order
 from stream_nb.formats.json_events.json_deserializer import JsonDeserializer, is_framed
@@ -20,14 +20,13 @@ if TYPE_CHECKING:
     from stream_nb.formats.registry.schema_cache import SchemaCache
 
 
-def open_registry(config: Config, clock: Clock) -> SchemaCache | None:
+def open_registry(config: Cluster, topics: Sequence[str], clock: Clock) -> SchemaCache | None:
     """Its libraries load only if the config has one. Nothing is asked of it yet."""
     if not config.schema_registry:
         return None
     from stream_nb.formats.registry.registry_client import RegistryClient
     from stream_nb.formats.registry.schema_cache import SchemaCache
 
-    topics = [*config.input_topics, config.output_topic]
     return SchemaCache(RegistryClient(config.schema_registry), topics, clock)
 
 
@@ -74,8 +73,8 @@ def json_values(
     schemas: SchemaCache | None,
     write_time: Callable[[int], Any],
     tell: Callable[[str], None],
-) -> list[bytes]:
-    """Whole records, whatever their format. `tell` hears of those that cannot be read."""
+) -> list[bytes | None]:
+    """Whole records, whatever their format. None is a tombstone, or one that `tell` hears of."""
     values, headers = messages.values(), messages.header(VALUE_SCHEMA)
     if schemas:
         from stream_nb.formats.registry.as_json import as_json
@@ -84,8 +83,8 @@ def json_values(
         for detail, count in Counter(fault.detail for fault in faults.values()).most_common(5):
             tell(f"Skipped {count:,} of the records: {detail}")
     elif any(headers) or any(map(is_framed, values)):
-        raise ConfigError("the topic's records are framed for Schema Registry, which is not set")
-    return list(filter(None, values))
+        raise ConfigError("the records are framed for Schema Registry: set schema_registry.url")
+    return values
 
 
 def _format(fields: Fields, schemas: SchemaCache | None) -> Deserializer:

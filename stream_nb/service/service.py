@@ -77,7 +77,7 @@ class Service:
         self._transactional_id = f"{config.name}-{config.kafka.instance_id or uuid4()}"
         self.engine = Engine(config, changelog=True, clock=clock)
         self._model = ModelStore(config, self.engine)
-        self._schemas = open_registry(config, clock)
+        self._schemas = open_registry(config, config.input_topics, clock)
         self._deserializer = MessageDeserializer(config, self._schemas)
         self.stores = state_stores(config, self.engine, self._model, self._deserializer)
         self.monitor = Monitor(config.feature_schema, config.model_settings)

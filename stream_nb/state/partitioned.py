@@ -5,7 +5,7 @@ writes there, and can rebuild itself from the last value of every key.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Final, Protocol
+from typing import Protocol
 
 
 class PartitionStore(Protocol):
@@ -27,7 +27,7 @@ class Partitioned[S: PartitionStore]:
     """By partition number. A store is made when it is first asked for."""
 
     def __init__(self, create: Callable[[], S]) -> None:
-        self._create: Final = create
+        self._create: Callable[[], S] = create
         self._stores: dict[int, S] = {}
 
     def __getitem__(self, number: int) -> S:

@@ -163,6 +163,16 @@ def test_records_that_would_split_a_customer_are_rejected():
     ]
 
 
+def test_a_key_that_is_serialized_unlike_the_others_is_rejected():
+    run = simulation(3, TOPICS[:1], events={"envelope": "connect"})
+    run.start()
+    run.send([(b'{"id":"c%d"}' % n, json.dumps(act(f"c{n}", 0)).encode()) for n in range(400)])
+    run.run(5)
+    run.send([act("c1", 0)]), run.run(5)
+    [rejected] = run.kafka.committed("s-rejected")
+    assert rejected.key == b"c1" and b"one key serializer" in dict(rejected.headers)["detail"]
+
+
 def test_more_partitions_stop_the_service():
     run = simulation(2, TOPICS[:1])
     service = run.start()

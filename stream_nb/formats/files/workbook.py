@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date, time
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,7 +95,8 @@ def _sheets(path: Path, name: str | None) -> dict[str, _Sheet]:
             raise ConfigError(f"{path} has no sheet {name}. It has {listed(book.sheet_names)}")
         shown = calamine.SheetVisibleEnum.Visible, calamine.SheetTypeEnum.WorkSheet
         names = [each.name for each in book.sheets_metadata if (each.visible, each.typ) == shown]
-        sheets = list(map(book.get_sheet_by_name, names if name is None else [name]))
+        open_sheet = partial(book.get_sheet_by_name, load_merged_cells=False)
+        sheets = list(map(open_sheet, names if name is None else [name]))
     except calamine.CalamineError as error:
         problem = f"this is no workbook, or it is damaged or has a password: {error}"
         raise FileError(path, problem) from None

@@ -5,7 +5,7 @@ import re
 from stream_nb.model.kind_inference import named_like_an_id, words_of
 
 TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at", "epoch"}
-EVENT_TIME_WORDS = {"event", "observed", "occurred", "scored", "time", "timestamp", "ts"}
+EVENT_TIME_WORDS = {"at", "event", "observed", "occurred", "scored", "time", "timestamp", "ts"}
 
 _CUSTOMER = "customer|cust|user|account|acct|member|subscriber|client|player"
 _THING = "policy|order|invoice|contract|card|row|record|employee|patient|ticket|loan|case|serial"

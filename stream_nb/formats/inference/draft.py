@@ -1,18 +1,21 @@
 """A plan, written out as a commented config."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import yaml
 
+from stream_nb.config import Cluster
 from stream_nb.formats.inference.plan import DurationText, Plan, Setting, Value
 from stream_nb.model.settings import DEFAULTS
 
 _NOTE_COLUMN = 36
 
 
-def draft(plan: Plan, name: str, command: str) -> str:
-    """`name` names the service, and `command` is the replay that tries the config."""
+def draft(
+    plan: Plan, name: str, command: str, cluster: Cluster | None = None, topics: Sequence[str] = ()
+) -> str:
+    """`name` names the service, and `command` tries the config."""
     name = re.sub(r"[^a-z0-9]+", "-", name.lower())[:60].strip("-") or "stream-nb"
     sample = plan.sample
     basis = f"{sample.total:,} rows"
@@ -24,10 +27,7 @@ def draft(plan: Plan, name: str, command: str) -> str:
         "",
         _line(f"name: {_scalar(name)}", "the consumer group, and the prefix of its own topics"),
         "",
-        _line("kafka:", "for run, send and tail; replay needs none of it"),
-        "  bootstrap_servers: localhost:9092",
-        f"  input_topics: [{name}-events]",
-        f"  output_topic: {name}-predictions",
+        *_cluster(cluster or Cluster(), name, topics),
     ]
     for section in (
         _section("events", plan.events),
@@ -39,6 +39,26 @@ def draft(plan: Plan, name: str, command: str) -> str:
         if more := list(section):
             lines += ["", *more]
     return "\n".join(lines) + "\n"
+
+
+def _cluster(cluster: Cluster, name: str, topics: Sequence[str]) -> Iterator[str]:
+    """Properties may be secrets, so they are only named."""
+    kafka, registry = cluster.kafka, cluster.schema_registry
+    yield _line("kafka:", "for run, send and tail; replay needs none of it")
+    yield f"  bootstrap_servers: {_scalar(kafka.bootstrap_servers)}"
+    if "client" in kafka.model_fields_set:
+        yield f"  client: {kafka.client}"
+    yield f"  input_topics: {_flow(list(topics) or [f'{name}-events'])}"
+    yield f"  output_topic: {name}-predictions"
+    yield from _properties(kafka.properties)
+    if registry:
+        yield from ("", "schema_registry:", f"  url: {_scalar(registry.url)}")
+        yield from _properties(registry.properties)
+
+
+def _properties(names: Collection[str]) -> Iterator[str]:
+    if names:
+        yield "  " + _comment(f"Add these properties, here or by environment: {', '.join(names)}")
 
 
 def _section(name: str, settings: dict[str, Setting], note: str = "") -> Iterator[str]:
@@ -97,7 +117,7 @@ def _flow(value: Value) -> str:
 
 
 def _scalar(text: str) -> str:
-    if re.fullmatch(r"[A-Za-z_]([\w .-]*\w)?", text) and yaml.safe_load(text) == text:
+    if re.fullmatch(r"[A-Za-z_]([\w .-]*\w)?(:\d+)?", text) and yaml.safe_load(text) == text:
         return text
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=1 << 20).rstrip("\n")
 

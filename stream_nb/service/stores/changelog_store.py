@@ -4,7 +4,7 @@ import logging
 from contextlib import closing
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import StreamNBError
@@ -12,7 +12,7 @@ from stream_nb.kafka.consuming import reached
 from stream_nb.kafka.protocols import Offsets, Partition
 from stream_nb.kafka.topics import DAY_MS, InternalTopic
 from stream_nb.service.stores.state_store import Connection, StateStore
-from stream_nb.state.partitioned import Partitioned, PartitionStore
+from stream_nb.state.partitioned import Partitioned
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Checkpoint(NamedTuple):
 class ChangelogStore(StateStore):
     """A partition that comes back after a rebalance or a failure is caught up, not rebuilt."""
 
-    def __init__(self, topic: str, state: Partitioned[PartitionStore]) -> None:
+    def __init__(self, topic: str, state: Partitioned[Any]) -> None:
         compacted = {"cleanup.policy": "compact"}
         self.topic = InternalTopic(topic, None, compacted, {"max.compaction.lag.ms": DAY_MS})
         self._name, self._state = topic, state
