@@ -63,7 +63,9 @@ def test_overall_figures(served):
 def test_figures_of_each_class(served):
     now, actual, predicted, _ = served
     assert (now.figures.confusion == metrics.confusion_matrix(actual, predicted)).all()
-    expected = metrics.precision_recall_fscore_support(actual, predicted, zero_division=np.nan)
+    expected = metrics.precision_recall_fscore_support(
+        actual, predicted, average=None, zero_division=np.nan
+    )
     found = [(c.precision, c.recall, c.f1, c.labels) for c in now.figures.per_class]
     np.testing.assert_allclose(np.array(found, float).T, expected)
 

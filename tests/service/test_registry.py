@@ -15,7 +15,7 @@ from confluent_kafka.serialization import SerializationContext
 from stream_nb.config.schema_registry_config import SchemaRegistryConfig
 from stream_nb.errors import ConfigError, RegistryAway
 from stream_nb.formats.registry.registry_client import RegistryClient
-from tests.service.test_security import certify
+from tests.support.certificates import certify
 from tests.support.cluster import until
 from tests.support.events import assert_same_predictions, events
 from tests.support.framed import protobuf_classes, record
@@ -25,6 +25,7 @@ PLAN = {"type": "enum", "name": "Plan", "symbols": ["a", "b", "c"]}
 EVENT = record(
     "Event", id="string", x="double", plan=PLAN, app="boolean", note="string", y=["null", "string"]
 )
+JSON_SCHEMA = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Event"}
 PROTO = """syntax = "proto3";
 message Unused {}
 message Event { string id = 1; double x = 2; string plan = 3; bool app = 4; string note = 5;
@@ -40,7 +41,7 @@ def serializers(url, topic):
         "avro": AvroSerializer(client, json.dumps(EVENT)),
         "later-avro": AvroSerializer(client, json.dumps(later)),
         "protobuf": lambda row, context: protobuf(made(**row), context),
-        "json-schema": JSONSerializer('{"title": "Event", "type": "object"}', client),
+        "json-schema": JSONSerializer(json.dumps(JSON_SCHEMA), client),
         "json": lambda row, _: json.dumps(row).encode(),
     }
     return {

@@ -1,6 +1,7 @@
 """The calls to Schema Registry. Any failure but "no such schema" means that it is away."""
 
 import logging
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -43,6 +44,8 @@ class RegistryClient:
             self._client = SchemaRegistryClient(settings)
         except (ValueError, TypeError, OSError) as error:
             raise ConfigError(f"schema_registry.properties: {error}") from None
+        # As for the brokers: many a private authority has no key usage extension.
+        self._client._rest_client.verify.verify_flags &= ~ssl.VERIFY_X509_STRICT
         self._versions: dict[tuple[str, int], Any] = {}
 
     def close(self) -> None:
