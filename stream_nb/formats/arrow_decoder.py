@@ -39,7 +39,8 @@ class ArrowDecoder:
             if name not in columns:
                 return [None] * size
             own = columns[name]
-            return _ids(name, own, faults) if name == fields.id else as_values(own)
+            is_only_the_id = name == fields.id and name not in fields.kinds
+            return _ids(name, own, faults) if is_only_the_id else as_values(own)
 
         times = arrow.to_times(columns[fields.time]) if fields.time in columns else None
         return Decoded(numbers, codes, scalars, column, faults, times=times)

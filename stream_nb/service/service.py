@@ -303,9 +303,9 @@ def warm_up(config: Config) -> None:
     warm_up_model()
     warm_up_monitor()
     if config.schema_registry:
-        from stream_nb.formats.registry.avro.avro_reader import warm_up as warm_up_avro
+        from stream_nb.formats.registry.schema_cache import warm_up as warm_up_formats
 
-        warm_up_avro()
+        warm_up_formats()
     # A tombstone, and records that take the deserializer's slower path.
     wrong = msgspec.json.encode(dict.fromkeys(config.feature_schema.kinds, "?"))
     records = Records([None, wrong, wrong], str, [b"key", None, None])

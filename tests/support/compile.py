@@ -2,7 +2,7 @@
 
 from stream_nb.cli.console import announce_compile
 from stream_nb.config import Config
-from stream_nb.formats.registry.avro import avro_reader
+from stream_nb.formats.registry import schema_cache
 from stream_nb.kafka.clients.kafka_python import record_batches
 from stream_nb.service.service import warm_up
 from tests.support.activity import activity_config
@@ -12,5 +12,5 @@ if __name__ == "__main__":
     announce_compile()
     record_batches.warm_up()
     warm_up(Config.model_validate(SETTINGS | {"labels": {"wait": "1d"}}))
-    avro_reader.warm_up()
+    schema_cache.warm_up()
     warm_up(activity_config(labels={"treated": {"type": "call"}}))

@@ -102,6 +102,20 @@ class SchemaCache:
         return True
 
 
+def warm_up() -> None:
+    from stream_nb.formats.registry.avro import avro_reader
+
+    avro_reader.warm_up()
+    if _has_protobuf():
+        from stream_nb.formats.registry.protobuf import plain_fields
+
+        plain_fields.warm_up()
+
+
+def _has_protobuf() -> bool:
+    return bool(find_spec("grpc_tools") and find_spec("google.type"))
+
+
 def _prepared(schema: Registered) -> Found:
     if schema.kind == "JSON":
         return "JSON"
@@ -113,7 +127,7 @@ def _prepared(schema: Registered) -> Found:
         return AvroSchema(parse(json.loads(schema.text), references))
     if schema.kind != "PROTOBUF":
         raise ValueError(f"its type is {schema.kind}")
-    if not (find_spec("grpc_tools") and find_spec("google.type")):
+    if not _has_protobuf():
         raise StreamNBError("a record is in Protobuf, which needs: pip install '.[protobuf]'")
     from stream_nb.formats.registry.protobuf.descriptors import file_descriptor
     from stream_nb.formats.registry.protobuf.protobuf_reader import ProtobufSchema

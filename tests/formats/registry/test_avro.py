@@ -1,13 +1,14 @@
 """Avro gives what the same events give in JSON. fastavro writes the records."""
 
 import datetime as dt
+import json
 import os
 from decimal import Decimal
 from uuid import UUID
 
 import fastavro
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from stream_nb.columns.fields import Fields
@@ -242,6 +243,7 @@ def test_any_schema_gives_the_events_of_its_json(made, data):
     rows = data.draw(st.lists(values, min_size=1, max_size=4))
     paths = st.lists(st.sampled_from("abc"), min_size=1, max_size=3).map(".".join)
     fields = Fields({data.draw(paths): data.draw(st.sampled_from(["numeric", "categorical"]))}, "z")
+    assume("Infinity" not in json.dumps(rows))  # which JSON does not have
     rows = [row | {"z": "yes"} for row in rows]
     schema = schema | {"fields": [*schema["fields"], {"name": "z", "type": "string"}]}
     assert read(fields, *framed(schema, rows)) == read_json(fields, rows)

@@ -2,13 +2,17 @@
 
 import base64
 import os
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_nb.columns.fields import Fields
+from stream_nb.formats.decoded import Faults
 from stream_nb.formats.deserializer import Records
+from stream_nb.formats.registry.protobuf.protobuf_reader import ProtobufReader
+from stream_nb.formats.registry.readers import NeedsRows
 from tests.support.framed import contents, deserializer, protobuf_classes, read, read_json
 from tests.support.registry import MemoryRegistry
 
@@ -137,5 +141,34 @@ def test_damage_costs_that_record_alone(types, registered):
     def check(at, noise, lost):
         values = [prefix + each for each in (body, body[:at] + noise + body[at + lost :], body)]
         assert contents(reading.deserialize(Records(values, int)))[::2] == [expected] * 2
+
+    check()
+
+
+PLAIN = ["double", "float", "int64", "uint64", "int32", "uint32", "bool", "string"]
+
+
+@pytest.mark.parametrize("presence", ["", "optional"])
+def test_plain_fields_are_what_googles_library_reads_from_any_bytes(presence):
+    fields = " ".join(f"{presence} {kind} f{n} = {n + 1};" for n, kind in enumerate(PLAIN))
+    made = protobuf_classes(f'syntax = "proto3"; message E {{ {fields} E unread = 9; }}')["E"]
+    reader, names = ProtobufReader(made.DESCRIPTOR), [f"f{n}" for n in range(len(PLAIN))]
+    numbers = [st.integers(-(2**63), 2**63 - 1), st.integers(0, 2**64 - 1)]
+    numbers += [st.integers(-(2**31), 2**31 - 1), st.integers(0, 2**32 - 1)]
+    values = st.floats(), st.floats(width=32), *numbers, st.booleans(), st.text(max_size=4)
+    rows = st.fixed_dictionaries({}, optional=dict(zip(names, values, strict=True)))
+    whole = rows.map(lambda row: made(**row).SerializeToString())
+    noise = st.lists(st.sampled_from(b"\0\1\2\x18\x28\x38\x42\x4a\x53\x54\x80\xff"), max_size=12)
+    body = st.lists(whole | whole | noise.map(bytes), max_size=3).map(b"".join)
+
+    @settings(max_examples=int(os.environ.get("FUZZ_ROUNDS", 150)))
+    @given(st.lists(body, min_size=1, max_size=5))
+    def check(bodies):
+        expected = reader.rows(bodies, damaged := Faults())
+        with suppress(NeedsRows):
+            columns = reader.columns(bodies, names, faults := Faults())
+            assert faults == damaged
+            for name in names:
+                assert repr(columns[name].to_pylist()) == repr([row.get(name) for row in expected])
 
     check()

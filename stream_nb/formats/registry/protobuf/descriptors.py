@@ -66,5 +66,5 @@ def _compiled(text: str, known: Iterable[Any]) -> Any:
         if done.returncode:
             if "registered.proto" not in done.stderr:
                 raise OSError(f"protoc did not run: {done.stderr[-300:]}")
-            raise ValueError(done.stderr.splitlines()[0])
+            raise ValueError(done.stderr[done.stderr.index("registered.proto") :].splitlines()[0])
         return FileDescriptorSet.FromString((folder / "made").read_bytes()).file[0]

@@ -72,12 +72,12 @@ def _converter(field: Any) -> Read | None:
         if names.get(0, "").endswith("UNSPECIFIED"):  # Protobuf's name for no value
             names[0] = None
         return lambda number: names.get(number, str(number))
-    if field.type == FieldDescriptor.TYPE_STRING and not _checks_text(field):
+    if field.type == FieldDescriptor.TYPE_STRING and not checks_text(field):
         return lambda text: text.decode() if isinstance(text, bytes) else text
     return spelled if field.type == FieldDescriptor.TYPE_BYTES else None
 
 
-def _checks_text(field: Any) -> bool:
+def checks_text(field: Any) -> bool:
     """Only proto3 refuses a string that is not UTF-8; otherwise the library gives its bytes."""
     return bool(field.file.serialized_pb.endswith(b"proto3"))
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
+from itertools import compress
 from operator import attrgetter, methodcaller
 from typing import Any
 
@@ -19,6 +20,7 @@ from stream_nb.columns.events import picked
 from stream_nb.columns.rows import Ints, Mask
 from stream_nb.formats.decoded import Fault, Faults
 from stream_nb.formats.registry.protobuf.field_values import WELL_KNOWN, as_row, reader_of
+from stream_nb.formats.registry.protobuf.plain_fields import is_plain, read_plain
 from stream_nb.formats.registry.readers import NeedsRows, as_array
 
 _DAMAGED = Fault("bad_body", "the record does not fit its Protobuf schema")
@@ -84,17 +86,36 @@ class ProtobufReader:
     def columns(
         self, bodies: Sequence[bytes], paths: Collection[str], faults: Faults
     ) -> dict[str, Array]:
-        messages = self._messages(bodies, faults)
-        try:
-            columns = {p: _column(self._descriptor, messages, p.split("."), None) for p in paths}
-        except _BAD_VALUE:
-            raise NeedsRows from None
+        fields = self._descriptor.fields_by_name
+        plain = [fields[path] for path in paths if path in fields and is_plain(fields[path])]
+        columns, aligned = read_plain(bodies, plain)
+        others = [p for p in paths if p not in columns and p.partition(".")[0] in fields]
+        if others or not self._all_parse(list(compress(bodies, aligned.tolist()))):
+            messages = self._messages(bodies, faults)
+            try:
+                columns |= {
+                    p: _column(self._descriptor, messages, p.split("."), None) for p in others
+                }
+            except _BAD_VALUE:
+                raise NeedsRows from None
+        for at in np.flatnonzero(~aligned).tolist():
+            if self._all_parse([bodies[at]]):  # it has a group, as proto2 allows
+                raise NeedsRows
+            faults.setdefault(at, _DAMAGED)
         if faults:  # an empty message has values too
             whole = np.ones(len(bodies), np.bool_)
             whole[list(faults)] = False
             places = arrow.wrap(np.arange(len(bodies)), whole)
             return {path: column.take(places) for path, column in columns.items()}
         return columns
+
+    def _all_parse(self, bodies: Sequence[bytes]) -> bool:
+        """Messages that follow each other are one message, if each ends where a field does."""
+        try:
+            self._class.FromString(b"".join(bodies))
+        except DecodeError:
+            return False
+        return True
 
     def _messages(self, bodies: Sequence[bytes], faults: Faults) -> list[Any]:
         messages: list[Any] = []
