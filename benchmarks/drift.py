@@ -33,7 +33,7 @@ class Stream:
         self.random, self.intercept = np.random.default_rng(seed), intercept
         config = Config.model_validate({"events": {"label": "y"}, "features": FEATURES})
         self.engine, self.deserializer = Engine(config), JsonDeserializer(config.event_fields)
-        self.monitor = Monitor(config.feature_schema, config.model_settings)
+        self.monitor = Monitor(config)
         self.monitor_seconds = 0.0
 
     def feed(self, events: int, shifted: str | None = None, swapped: bool = False) -> None:

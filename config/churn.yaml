@@ -8,12 +8,11 @@
 # Or through Kafka, where a day passes in about a second:
 #   stream-nb generate -c config/churn.yaml &
 #   stream-nb run -c config/churn.yaml
-name: churn
+name: churn  # scores go to the topic churn-predictions
 kafka:
   bootstrap_servers: localhost:9092
   client: librdkafka
   input_topics: [customer-activity]  # keyed by customer_id
-  output_topic: churn-predictions
 events:
   id: customer_id
   time: at
@@ -38,3 +37,5 @@ model:
   positive_class: "yes"
 output:
   reasons: 2
+  reasons_for: positive
+  # latest_topic: churn-latest  # for `stream-nb top`

@@ -117,7 +117,7 @@ def test_what_is_not_run_names_real_targets_and_files(page):
     text = page.read_text()
     for target in re.findall(r"(?:^|`)make ([a-z]+)", text, re.M):
         assert re.search(rf"^{target}:", (ROOT / "Makefile").read_text(), re.M), target
-    for module in re.findall(r"python -m ([\w.]+)", text):
+    for module in re.findall(r"python -m ((?:benchmarks|tests)[\w.]+)", text):
         path = ROOT / module.replace(".", "/")
         assert path.with_suffix(".py").exists() or (path / "__main__.py").exists(), module
     for path in re.findall(r"(?<![\w/])((?:deploy|config|tests)/[\w./-]*\w)", text):

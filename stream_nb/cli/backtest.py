@@ -1,5 +1,7 @@
 """The work of `replay`."""
 
+import json
+import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -8,9 +10,10 @@ from pathlib import Path
 
 from stream_nb.cli.console import announce_compile, notice
 from stream_nb.cli.progress import showing_progress
+from stream_nb.cli.side_by_side import Replayed, print_side_by_side
 from stream_nb.cli.summary import print_summary
 from stream_nb.config import Config
-from stream_nb.config.loading import load_config
+from stream_nb.config.loading import ENV_PREFIX, load_config
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.fit import check_model
 from stream_nb.engine.outcome import Outcome
@@ -25,6 +28,7 @@ from stream_nb.formats.files.source import ReadOptions
 from stream_nb.formats.predictions import PredictionWriter
 from stream_nb.model import snapshot
 from stream_nb.model.model import Model
+from stream_nb.monitoring.comparison import Losses
 from stream_nb.monitoring.monitor import Monitor
 from stream_nb.web.page import write_report
 
@@ -33,7 +37,8 @@ from stream_nb.web.page import write_report
 class Backtest:
     """Its fields are the command's options."""
 
-    config_path: Path
+    config_paths: tuple[Path, ...]
+    by: tuple[str, ...]
     files: tuple[Path, ...]
     columns: str | None
     encoding: str | None
@@ -49,21 +54,34 @@ class Backtest:
     report: Path | None
 
     def run(self) -> None:
-        config = load_config(self.config_path)
-        self._check(config)
+        configs = [self._config(path) for path in self.config_paths]
+        runs = [self._replay(*each) for each in zip(self.config_paths, configs, strict=True)]
+        if runs[1:]:
+            print_side_by_side(runs, self.as_json)
+        else:
+            print_summary(runs[0].name, runs[0].now, self.as_json, runs[0].seconds)
+
+    def _config(self, path: Path) -> Config:
+        segments = {f"{ENV_PREFIX}MONITORING__SEGMENTS": json.dumps(self.by)} if self.by else {}
+        self._check(config := load_config(path, os.environ | segments))
+        return config
+
+    def _replay(self, config_path: Path, config: Config) -> Replayed:
+        is_compared, losses = len(self.config_paths) > 1, Losses()
         with ExitStack() as stack:
             paths = filter(None, (self.predictions, self.save, self.report))
             outputs = {path: stack.enter_context(replacing(path)) for path in paths}
             announce_compile()
-            engine = Engine(
-                config, self._model(config), self.delay, topics=list(map(str, self._paths))
-            )
+            model, topics = self._model(config), list(map(str, self._paths))
+            engine = Engine(config, model, self.delay, topics=topics, detailed=is_compared)
             stack.enter_context(closing(engine))
             writer = PredictionWriter(config)
-            monitor = Monitor(config.feature_schema, config.model_settings)
+            monitor = Monitor(config)
             started = time.perf_counter()
             for outcome in self._outcomes(config, engine):
                 monitor.record(outcome)
+                if is_compared:
+                    losses.add(outcome.evaluations)
                 if self.predictions:
                     _, lines = writer.records((), outcome.scored, outcome.scores)
                     outputs[self.predictions].write(b"\n".join([*lines, b""]))
@@ -77,7 +95,7 @@ class Backtest:
                 notice(f"{waiting:,} predictions were still waiting for a label at the end.")
             if unmatched := [k for k, n in monitor.measurements().counts.matches.items() if not n]:
                 notice(f"No event matched {', '.join(unmatched)}.")
-        print_summary(config, monitor, self.as_json, seconds)
+        return Replayed(str(config_path), config.name, monitor.measurements(), losses, seconds)
 
     @property
     def _paths(self) -> list[Path]:
@@ -105,7 +123,11 @@ class Backtest:
             raise ConfigError(f"--shuffle cannot be used with {timed}, which goes by event time")
         if len({file.resolve() for file in self.files}) < len(self.files):
             raise ConfigError("a file is named twice, so its events would count twice")
-        inputs = [self.config_path, *self._paths]
+        if self.config_paths[1:] and (self.predictions or self.save or self.report):
+            raise ConfigError("--predictions, --save and --report go with one config only")
+        if self.config_paths[1:] and not all(path.is_file() for path in self._paths):
+            raise ConfigError("each config reads the files anew, so they cannot come from a pipe")
+        inputs = [*self.config_paths, *self._paths]
         refuse_overwrites([self.predictions, self.report], [*inputs, self.load, self.save])
         refuse_overwrites([self.save], inputs)  # it may be --load, to update a model
 

@@ -17,7 +17,9 @@ COMMANDS = (
     "run",
     "send",
     "tail",
+    "top",
     "model",
+    "rejected",
     "rewind",
     "generate",
     "schema",
@@ -31,7 +33,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = "model_commands" if cmd_name == "model" else cmd_name
+        module = f"{cmd_name}_commands" if cmd_name in ("model", "rejected") else cmd_name
         command: click.Command = import_module(f"stream_nb.cli.{module}").command
         return command
 

@@ -1,4 +1,4 @@
-"""`stream-nb model export`, `import` and `show`"""
+"""`stream-nb model export`, `import`, `history`, `rollback` and `show`"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_nb.cli.console import announce_compile, notice
-from stream_nb.cli.options import INPUT, PATH, config_option, examples_option
+from stream_nb.cli.options import INPUT, PATH, config_option, examples_option, json_option
 
 if TYPE_CHECKING:
     from stream_nb.config import Config
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @click.group("model")
 def command() -> None:
-    """Back up, restore or inspect a model."""
+    """Back up, restore, roll back or inspect a model."""
 
 
 @command.command("export")
@@ -39,12 +39,51 @@ def export(config: Config, snap: Path, rows_from: int | None) -> None:
 @config_option
 @click.argument("snap", type=INPUT)
 def import_(config: Config, snap: Path) -> None:
-    """Make SNAP the service's model: before its first run, or to roll back running replicas."""
+    """Make SNAP the service's model: before its first run, or while replicas run."""
     from stream_nb.kafka.clients import connect
     from stream_nb.service.model_log.backup import import_model
 
-    model = import_model(config, connect(config.kafka, config.name), snap.read_bytes())
+    announce_compile()
+    model = import_model(config, connect(config.kafka, config.name), snap.read_bytes(), notice)
     notice(f"{config.name} now has the model in {snap}, of {model.version:,} examples")
+
+
+@command.command("history")
+@config_option
+@json_option
+def history(config: Config, as_json: bool) -> None:
+    """List the snapshots that are kept for a rollback, oldest first."""
+    from stream_nb.cli.tables import number, print_json, print_table
+    from stream_nb.kafka.clients import connect
+    from stream_nb.service.model_log.backup import in_iso, kept_snapshots
+
+    kept = kept_snapshots(config, connect(config.kafka, config.name))
+    if as_json:
+        keys = "id", "time", "examples", "log_loss", "before"
+        rows = [(k.id, in_iso(k.time), k.examples, k.log_loss, k.cause or None) for k in kept]
+        return print_json(dict(zip(keys, row, strict=True)) for row in rows)
+    if not kept:
+        return notice(f"{config.history_topic} has no snapshot yet, or no ACL lets us see it")
+    print_table(
+        ("Id", "Time", "Examples", "Recent log loss", "Before"),
+        [(k.id, in_iso(k.time), f"{k.examples:,}", number(k.log_loss), k.cause) for k in kept],
+    )
+
+
+@command.command("rollback")
+@config_option
+@click.option("--to", required=True, metavar="TIME_OR_ID", help="As `model history` lists them.")
+def rollback(config: Config, to: str) -> None:
+    """Go back to a kept snapshot: the one named, or the newest that is not after a time."""
+    from stream_nb.kafka.clients import connect
+    from stream_nb.service.model_log.backup import in_iso, roll_back
+
+    announce_compile()
+    kept = roll_back(config, connect(config.kafka, config.name), to, notice)
+    notice(
+        f"{config.name} now has the model {kept.id}, "
+        f"from {in_iso(kept.time)}, of {kept.examples:,} examples"
+    )
 
 
 @command.command("show")

@@ -25,6 +25,7 @@ config_option = click.option(
     "-c", "--config", required=True, type=PATH, callback=_load, help="The YAML config."
 )
 FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 examples_option = click.option(
     "--with-examples",
     "rows_from",

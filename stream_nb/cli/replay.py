@@ -8,10 +8,19 @@ from stream_nb.cli.options import FILE, INPUT, PATH, examples_option, file_optio
 
 
 @click.command("replay")
-@click.option("-c", "--config", "config_path", required=True, type=PATH, help="The YAML config.")
+@click.option(
+    "-c",
+    "--config",
+    "config_paths",
+    required=True,
+    multiple=True,
+    type=PATH,
+    help="The YAML config; several are compared.",
+)
 @click.argument("files", type=FILE, nargs=-1, required=True, metavar="FILE...")
 @file_options
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+@click.option("--by", multiple=True, metavar="FIELD", help="Show quality for each of its values.")
 @click.option("--predictions", type=PATH, metavar="OUT.jsonl", help="Write every prediction.")
 @click.option(
     "--delay", type=click.IntRange(0), default=0, metavar="N", help="Learn labels N events late."

@@ -28,6 +28,6 @@ def command(config: Config, to: str, start_over: bool) -> None:
         start = parse_start(to)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--to") from None
-    ahead = rewind(config, connect(config.kafka, config.name), start, start_over)
+    ahead = rewind(config, connect(config.kafka, config.name), start, start_over, tell=notice)
     model = "an empty model" if start_over else "its model"
     notice(f"{config.name} will go on with {model}, about {ahead:,} records before the end")

@@ -33,8 +33,9 @@ def command(config: Config, log_format: str) -> None:
 
     service = Service(config, connect(config.kafka, config.name))
     stop_on_signals(service.stopping)
-    with closing(Server(config, service.monitor, lambda: service.status)) as server:
-        log.info("Metrics and probes are at %s", server.url)
+    server = Server(config, service.monitor, lambda: service.status, service.committed.get)
+    with closing(server):
+        log.info("Scores, metrics and probes are at %s", server.url)
         service.prepare_topics()
         announce_compile(log.info)
         service.run()

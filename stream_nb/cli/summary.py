@@ -1,18 +1,17 @@
 """The result of a replay, as tables or as one JSON object."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
-from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from stream_nb.cli.console import printable
-from stream_nb.config import Config
+from stream_nb.cli.tables import number, share, table
 from stream_nb.labels.join.campaign import GROUPS
 from stream_nb.monitoring.figures import Figures, ratio
-from stream_nb.monitoring.monitor import Measurements, Monitor
+from stream_nb.monitoring.monitor import Measurements
 from stream_nb.monitoring.result import result
 from stream_nb.monitoring.shift import BLOCK, FIRST_BLOCKS
 
@@ -21,14 +20,13 @@ _ALARMS_SHOWN = 5
 _DRIFTS = {"concept": "Log loss rose", "label": "Mix of labels", "prediction": "Mix of predictions"}
 
 
-def print_summary(config: Config, monitor: Monitor, as_json: bool, seconds: float) -> None:
-    now = monitor.measurements()
+def print_summary(name: str, now: Measurements, as_json: bool, seconds: float) -> None:
     if as_json:
-        print(json.dumps(result(config.name, now) | {"seconds": seconds}, allow_nan=False))
+        print(json.dumps(result(name, now) | {"seconds": seconds}, allow_nan=False))
         return
     console = Console()
     console.print(_headline(now, seconds), soft_wrap=True)
-    for part in (*_quality(now), *_campaign(now), *_drift(now)):
+    for part in (*_quality(now), *_segments(now), *_campaign(now), *_drift(now)):
         console.print()
         console.print(part)
     for note in _notes(now):
@@ -52,23 +50,23 @@ def _quality(now: Measurements) -> Iterator[Table]:
     figures = now.figures
     if not figures.evaluated:
         return
-    yield _table(
+    yield table(
         "Quality",
         ("", "Model", "Always the prior"),
         [
-            ("Accuracy", _share(figures.accuracy), _share(figures.baseline_accuracy)),
-            ("  last 1,000 labels", _share(figures.recent_accuracy), ""),
-            ("  implied by the scores", _share(now.counts.expected_accuracy), ""),
-            ("Log loss", _number(figures.log_loss), _number(figures.baseline_log_loss)),
-            ("Brier score", _number(figures.brier), _number(figures.baseline_brier)),
-            ("ROC AUC", _number(figures.auc), _number(0.5)),
+            ("Accuracy", share(figures.accuracy), share(figures.baseline_accuracy)),
+            ("  last 1,000 labels", share(figures.recent_accuracy), ""),
+            ("  implied by the scores", share(now.counts.expected_accuracy), ""),
+            ("Log loss", number(figures.log_loss), number(figures.baseline_log_loss)),
+            ("Brier score", number(figures.brier), number(figures.baseline_brier)),
+            ("ROC AUC", number(figures.auc), number(0.5)),
         ],
     )
-    yield _table(
+    yield table(
         "Classes",
         ("Class", "Labels", "Precision", "Recall", "F1"),
         [
-            (c.name, f"{c.labels:,}", _share(c.precision), _share(c.recall), _number(c.f1))
+            (c.name, f"{c.labels:,}", share(c.precision), share(c.recall), number(c.f1))
             for c in figures.per_class
         ],
     )
@@ -81,14 +79,14 @@ def _confusion(figures: Figures) -> Table:
     rows = list(zip(names, matrix, strict=True))
     if len(names) <= _MATRIX_CLASSES:
         cells = [(name, *(f"{count:,}" for count in row)) for name, row in rows]
-        return _table("Confusion matrix", ("Actual \\ predicted", *names), cells)
+        return table("Confusion matrix", ("Actual \\ predicted", *names), cells)
     mistakes = [
         (count, actual, predicted)
         for actual, row in rows
         for predicted, count in zip(names, row, strict=True)
         if count and actual != predicted
     ]
-    return _table(
+    return table(
         "Commonest mistakes (--json has the whole confusion matrix)",
         ("Actual", "Predicted", "Events"),
         [(actual, given, f"{n:,}") for n, actual, given in sorted(mistakes, reverse=True)[:15]],
@@ -97,32 +95,48 @@ def _confusion(figures: Figures) -> Table:
 
 def _scores(figures: Figures) -> Iterator[Table]:
     whose = figures.positive or "all classes"
-    yield _table(
+    yield table(
         f"Calibration: {whose}",
         ("Score", "Scores", "Predicted", "Observed"),
         [
-            (f"{b.low:.2f}-{b.high:.2f}", f"{b.scores:,}", _share(b.predicted), _share(b.observed))
+            (f"{b.low:.2f}-{b.high:.2f}", f"{b.scores:,}", share(b.predicted), share(b.observed))
             for b in figures.calibration
         ],
     )
     if figures.thresholds:
-        yield _table(
+        yield table(
             f"Thresholds: {whose}",
             ("Score at least", "Flagged", "Precision", "Recall", "Lift"),
             [
-                (f"{threshold:.2f}", *map(_share, shares), _number(lift, 2))
+                (f"{threshold:.2f}", *map(share, shares), number(lift, 2))
                 for threshold, *shares, lift in figures.thresholds
             ],
         )
 
 
+def _segments(now: Measurements) -> Iterator[Table]:
+    header = "Labels", "Accuracy", "Log loss", "The prior's", "ROC AUC", "Mean score", "Observed"
+    for field, by_value in now.segments.items():
+        rows = [
+            (
+                value,
+                f"{own.evaluated:,}",
+                share(own.accuracy),
+                *map(number, (own.log_loss, own.baseline_log_loss, own.auc)),
+                *map(share, own.predicted_and_observed),
+            )
+            for value, own in sorted(by_value.items(), key=lambda item: -item[1].evaluated)
+        ]
+        yield table(f"Quality by {field}", (field, *header), rows)
+
+
 def _campaign(now: Measurements) -> Iterator[Table]:
     if now.counts.campaign:
         groups = [(group, *now.counts.flagged(group)) for group in reversed(GROUPS)]
-        yield _table(
+        yield table(
             "Campaign",
             ("Flagged, and", "Predictions", "Came true", "Share"),
-            [(name, f"{n:,}", f"{hits:,}", _share(ratio(hits, n))) for name, n, hits in groups],
+            [(name, f"{n:,}", f"{hits:,}", share(ratio(hits, n))) for name, n, hits in groups],
         )
 
 
@@ -138,7 +152,7 @@ def _drift(now: Measurements) -> Iterator[RenderableType]:
         if drift.total
     ]
     if rows:
-        yield _table("Drift", ("What changed", "Alarms", "At event"), rows)
+        yield table("Drift", ("What changed", "Alarms", "At event"), rows)
     elif now.counts.predictions < FIRST_BLOCKS * BLOCK:
         yield Text(f"No drift alarms. Features are compared from event {FIRST_BLOCKS * BLOCK:,}.")
     else:
@@ -156,29 +170,3 @@ def _notes(now: Measurements) -> Iterator[str]:
         yield "Log loss is worse than that of always predicting the prior."
     if absent := [name for name, n in now.missing.items() if n == now.counts.predictions > 0]:
         yield f"Missing from every event: {', '.join(absent)}."
-
-
-def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    """Cells are `Text`, which rich never reads as markup."""
-    table = Table(
-        title=Text(printable(title), "bold cyan"),
-        title_justify="left",
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-    )
-    for place, name in enumerate(header):
-        table.add_column(
-            Text(printable(name)), justify="right" if place else "left", overflow="fold"
-        )
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    return table
-
-
-def _share(value: float | None) -> str:
-    return "-" if value is None else f"{value:.1%}"
-
-
-def _number(value: float | None, digits: int = 3) -> str:
-    return "-" if value is None else f"{value:.{digits}f}"

@@ -23,6 +23,7 @@ class Fields(NamedTuple):
     time_format: str | None = None
     envelope: str | None = None
     classes: tuple[str, ...] = ()  # those declared, which may be named like a missing label
+    may_be_anonymous: bool = False  # the id and the time may be absent
 
     @property
     def kinds(self) -> dict[str, Kind]:

@@ -15,6 +15,7 @@ from stream_nb.config.http_config import HttpConfig
 from stream_nb.config.kafka_config import KafkaConfig
 from stream_nb.config.labels_config import LabelsConfig
 from stream_nb.config.model_config import ModelConfig
+from stream_nb.config.monitoring_config import MonitoringConfig
 from stream_nb.config.output_config import OutputConfig
 from stream_nb.config.reading_fields import check_fields, source_kinds
 from stream_nb.config.schema_registry_config import SchemaRegistryConfig
@@ -52,6 +53,7 @@ class Config(Cluster):
     model: ModelConfig = ModelConfig()
     output: OutputConfig = OutputConfig()
     labels: LabelsConfig | None = Field(default=None, description="For labels that arrive later")
+    monitoring: MonitoringConfig = MonitoringConfig()
     http: HttpConfig = HttpConfig()
 
     @model_validator(mode="after")
@@ -75,6 +77,9 @@ class Config(Cluster):
                 raise ValueError(f"events.by_topic.{topic}.weight: only one weight is a feature")
         if self.output.format == "avro" and not self.schema_registry:
             raise ValueError("output.format: avro needs schema_registry.url")
+        declared = set(map(meaning, self.model.classes))
+        if self.explained_class and declared and meaning(self.explained_class) not in declared:
+            raise ValueError("output.reasons_for: positive needs model.positive_class")
         self.model.settings(self.feature_schema, recurring=False)  # it must fit in memory
         own = self.own_topics
         if len({*own, *self.input_topics}) != len(own) + len(self.input_topics):
@@ -111,9 +116,14 @@ class Config(Cluster):
         return {key: where for key, where in found.items() if where is not None}
 
     @property
+    def reported_fields(self) -> list[str]:
+        """The features or fields whose values go with a score. Those to publish come first."""
+        return list(dict.fromkeys([*self.output.include, *self.monitoring.segments]))
+
+    @property
     def copied_fields(self) -> dict[str, str]:
-        """For each name in `output.include` that is not computed, the field that it copies."""
-        features = {name: self.features.get(name) for name in self.output.include}
+        """For each of those that is not computed, the field that it copies."""
+        features = {name: self.features.get(name) for name in self.reported_fields}
         return {
             name: (feature and feature.field) or name
             for name, feature in features.items()
@@ -155,6 +165,11 @@ class Config(Cluster):
         return self.model.positive_class or TRUE
 
     @property
+    def explained_class(self) -> str | None:
+        """The class that reasons speak for, unless it is the predicted one."""
+        return self.positive_class if self.output.reasons_for == "positive" else None
+
+    @property
     def churn_is_silence(self) -> bool:
         """Whether labels are everyday events, whose absence is what the model predicts."""
         labels = self.labels
@@ -180,8 +195,14 @@ class Config(Cluster):
 
     @property
     def own_topics(self) -> list[str]:
-        own = [self.output_topic, self.rejected_topic, self.model_topic, self.waiting_topic]
-        return own + [self.features_topic] * bool(self.running_features)
+        own = [*self.output_topics, self.rejected_topic, self.model_topic, self.waiting_topic]
+        own += [self.features_topic] * bool(self.running_features)
+        return own + [self.history_topic] * bool(self.model.history)
+
+    @property
+    def output_topics(self) -> list[str]:
+        optional = self.output.latest_topic, self.output.outcomes_topic
+        return [self.output_topic, *filter(None, optional)]
 
     @property
     def output_topic(self) -> str:
@@ -194,6 +215,10 @@ class Config(Cluster):
     @property
     def model_topic(self) -> str:
         return f"{self.name}-model"
+
+    @property
+    def history_topic(self) -> str:
+        return f"{self.name}-history"
 
     @property
     def waiting_topic(self) -> str:

@@ -1,11 +1,13 @@
 """The section `model`."""
 
+from datetime import timedelta
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from stream_nb.columns.rows import Schema
 from stream_nb.columns.values import meaning
+from stream_nb.config.durations import Duration
 from stream_nb.config.section import Section
 from stream_nb.model.budget import megabytes_needed
 from stream_nb.model.layout import Layout
@@ -36,6 +38,9 @@ class ModelConfig(Section, Hyperparameters):
     learn: bool = Field(
         default=True, description="false freezes the model; labels are still evaluated"
     )
+    history: Duration = Field(
+        default=timedelta(days=30), description="How long snapshots are kept; 0 keeps none"
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -60,7 +65,7 @@ class ModelConfig(Section, Hyperparameters):
 
     def settings(self, schema: Schema, recurring: bool) -> Settings:
         """Raises a ValueError if a model of these features cannot fit `max_megabytes`."""
-        settings = Settings(**self.model_dump(exclude={"learn"}), recurring=recurring)
+        settings = Settings(**self.model_dump(exclude={"learn", "history"}), recurring=recurring)
         layout, most = Layout(schema, settings), self.max_classes
         if "max_classes" not in self.model_fields_set and not self.classes:
             while most > 2 and megabytes_needed(layout, most) > self.max_megabytes:

@@ -46,7 +46,7 @@ SETTINGS = {  # as in config/churn.yaml, which is not installed with the package
     },
     "labels": {"wait": "30d", "when": {"yes": {"type": "cancel"}}, "default": "no"},
     "model": {"classes": ["no", "yes"], "positive_class": "yes"},
-    "output": {"reasons": 2},
+    "output": {"reasons": 2, "reasons_for": "positive"},
 }
 HISTORY_DAYS = 75  # enough to learn from the first scores, and to judge later ones
 _DAYS, _MOST_DAYS_A_SECOND = 420, 12  # the whole story; a short demo shows less of it
@@ -68,7 +68,8 @@ class Stage:
         self.service = Service(config, self._client)
         shift_day = HISTORY_DAYS + speed * seconds * _BEFORE_SHIFT
         self.feed = Feed(config, speed * EVENTS_A_DAY, shift_day)
-        server = Server(config, self.service.monitor, lambda: self.service.status)
+        service = self.service
+        server = Server(config, service.monitor, lambda: service.status, service.committed.get)
         self.url = resources.enter_context(closing(server)).url
         self._consumer = resources.enter_context(closing(self._client.consumer()))
         self._feeder = resources.enter_context(closing(self._client.producer(None)))

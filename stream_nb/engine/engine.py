@@ -14,6 +14,7 @@ from stream_nb.config import Config
 from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import ConfigError
 from stream_nb.features.customers import Customers
+from stream_nb.formats.reported_fields import ReportedFields
 from stream_nb.labels.delay import Delay
 from stream_nb.labels.due import DueExamples
 from stream_nb.labels.join.join import LabelJoin
@@ -28,6 +29,7 @@ class Engine:
     It owns the live model, which only its own thread may touch. `delay` learns each label that
     many events late. `changelog` is for a caller that stores the join and the customers.
     `topics` names what `Batch.topics` indexes, where that is not the config's input topics.
+    With `detailed`, evaluations have their details even if the config has no use for them.
     """
 
     def __init__(
@@ -38,22 +40,28 @@ class Engine:
         changelog: bool = False,
         clock: Clock = time,
         topics: Sequence[str] = (),
+        detailed: bool = False,
     ) -> None:
         if delay and config.labels:
             raise ConfigError("--delay cannot be used with labels.wait, which sets its own delay")
         self._learn, self._reasons = config.model.learn, config.output.reasons
+        self._explained = config.explained_class
+        detailed |= bool(config.output.outcomes_topic or config.monitoring.segments)
+        self._reported = ReportedFields(config) if detailed else None
         self._filters, topics = list(config.filters), topics or config.input_topics
-        self.join = LabelJoin(config, changelog, clock) if config.labels else None
+        self.join = LabelJoin(config, changelog, clock, detailed) if config.labels else None
         self.customers = (
             Customers(config, topics, changelog, clock) if config.running_features else None
         )
         self._sources = Schema(config.event_fields.features)
         self._labels = self.join or Delay(delay)
+        self.models_used = 0
         self.use(model or Model(config.feature_schema, config.model_settings))
 
     def use(self, model: Model) -> None:
         """Carry on with another model, as after a reload."""
         self.model, self._classes = model, Classes()
+        self.models_used += 1
 
     def close(self) -> None:
         self._labels.close()
@@ -106,9 +114,12 @@ class Engine:
         to_learn, learned = due, examples
         if not teach.all():
             to_learn, learned = due.where(teach), examples.take(np.flatnonzero(teach))
-        scores = _score_and_learn(self.model, events, to_learn, rows, self._reasons)
+        scores = _score_and_learn(
+            self.model, events, to_learn, rows, self._reasons, self._explained
+        )
 
-        fresh = Predictions.of(scores)
+        details = self._reported.details(events, scores) if self._reported else None
+        fresh = Predictions.of(scores, details)
         self._labels.keep(events, fresh)
         served = Predictions.concat([fresh, *(predictions for _, predictions in due.earlier)])
         evaluations = served.take(due.sources).evaluate(examples, np.maximum(due.after, 0))
@@ -151,7 +162,7 @@ class Engine:
 
 
 def _score_and_learn(
-    model: Model, events: Events, due: DueExamples, rows: Rows, reasons: int
+    model: Model, events: Events, due: DueExamples, rows: Rows, reasons: int, explained: str | None
 ) -> Scores:
     """One pass of the model, with the examples in between the events.
 
@@ -169,9 +180,10 @@ def _score_and_learn(
         weights[due.sources[own]] = due.weights[own]
     if own.all():
         examples = Examples(events.examples.rows, labels, due.names, weights)
-        return model.run(examples, reasons=reasons)
+        return model.run(examples, None, reasons, explained)
     order = np.argsort(np.concatenate([events.positions, due.after[~own]]), kind="stable")
     sources = np.concatenate([np.arange(n), due.sources[~own]])[order]
     labels = np.concatenate([labels, due.labels[~own]])[order]
     weights = None if weights is None else weights[order]
-    return model.run(Examples(rows.take(sources), labels, due.names, weights), order < n, reasons)
+    examples = Examples(rows.take(sources), labels, due.names, weights)
+    return model.run(examples, order < n, reasons, explained)

@@ -14,9 +14,9 @@ def check_model(config: Config, model: Model, examples: int = 1) -> None:
         return
     learned = [name for name, count in model.class_counts().items() if count >= examples]
     check_classes(learned, config.model.classes, "model.classes")
-    positive = config.model.positive_class
+    positive = config.model.positive_class or config.explained_class
     if positive and len(learned) > 1 and Classes(model.classes).codes([positive]) == [MISSING]:
-        raise ConfigError(
-            f"model.positive_class is {positive!r}, which is no class: "
-            f"the labels are {', '.join(map(repr, learned[:5]))}"
-        )
+        problem = f"model.positive_class is {positive!r}, which is no class"
+        if not config.model.positive_class:
+            problem = "output.reasons_for: positive needs model.positive_class"
+        raise ConfigError(f"{problem}: the labels are {', '.join(map(repr, learned[:5]))}")

@@ -41,6 +41,7 @@ class Applied(NamedTuple):
     facts: Ints  # as in `Emitted`
     rows: Floats
     names: list[str]  # of those that are scheduled
+    freed: list[str]  # the names in rows that were freed
     finished: bool  # all are applied, and no score is due
 
 
@@ -109,10 +110,11 @@ class CustomerStore:
         facts = out.facts[:count]
         scheduled = self.names[facts[facts[:, RECORD] == SCHEDULED, SLOT]].tolist()
         freed = undo.slots[table.ids[undo.slots] == FREE]
-        self._savepoints.append(_Savepoint(before, undo, freed, self.names[freed].tolist()))
+        freed_names = self.names[freed].tolist()
+        self._savepoints.append(_Savepoint(before, undo, freed, freed_names))
         self.names[freed] = ""
         finished = done == len(records.ids) and not self.busy
-        return Applied(done, facts, out.rows[:count], scheduled, finished)
+        return Applied(done, facts, out.rows[:count], scheduled, freed_names, finished)
 
     def undo(self) -> None:
         """The last `apply`."""

@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from stream_nb.clock import Clock
-from stream_nb.columns.batch import Batch
+from stream_nb.columns.batch import Batch, key_id
 from stream_nb.columns.codebook import Codebook
 from stream_nb.columns.events import picked
+from stream_nb.columns.ids import hash_ids, hash_keys
 from stream_nb.columns.rows import Ints
 from stream_nb.config import Config
 from stream_nb.features.aggregates import Aggregates
@@ -16,9 +17,10 @@ from stream_nb.features.applying import RecordColumns
 from stream_nb.features.customer_format import CustomerFormat
 from stream_nb.features.customer_store import Applied, CustomerStore
 from stream_nb.features.customer_table import FREE
-from stream_nb.features.names import names_of
+from stream_nb.features.names import identities, names_of
 from stream_nb.features.placement import Placement
-from stream_nb.features.record_columns import record_columns
+from stream_nb.features.presence import mark_present
+from stream_nb.features.record_columns import record_columns, table_ids
 from stream_nb.features.schedule import TAKEN
 from stream_nb.features.scores_batch import Run, scores_batch
 from stream_nb.state.partitioned import Partitioned
@@ -91,6 +93,19 @@ class Customers:
         taken = [run.start + applied.facts[:, TAKEN] for run, applied in self._steps]
         records = max((run.start + applied.records for run, applied in self._steps), default=0)
         return records, np.maximum(np.concatenate([np.arange(0), *taken]) - 1, 0)
+
+    def freed(self) -> Sequence[bytes]:
+        """The keys of those who lost a row since `advance`, as the forgotten do."""
+        return identities([name for _, step in self._steps for name in step.freed if name])[1]
+
+    def absent(self, keys: Sequence[bytes]) -> list[bytes]:
+        """Those of these customers who have stopped, or are not known."""
+        ids = table_ids((hash_ids if self._fields.id else hash_keys)(list(map(key_id, keys))))
+        present, row = np.zeros(len(ids), np.bool_), np.empty(self._aggregates.width)
+        for store in self.partitions:
+            own = ids if len(store) else ids[:0]
+            mark_present(self._aggregates.plan, store.table, own, row, present)
+        return picked(keys, np.flatnonzero(~present))
 
     def _apply(self, run: Run, limit: int) -> Applied:
         def name(makers: Ints) -> Sequence[str]:

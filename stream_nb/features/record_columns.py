@@ -7,7 +7,7 @@ from stream_nb.columns.events import Events
 from stream_nb.columns.fields import Fields
 from stream_nb.columns.filters import TREATED
 from stream_nb.columns.ids import hash_ids, hash_keys
-from stream_nb.columns.rows import MISSING, Bytes, Mask, spread
+from stream_nb.columns.rows import MISSING, Bytes, Ints, Mask, spread
 from stream_nb.config import Config
 from stream_nb.features import applying
 from stream_nb.features.aggregates import Aggregates
@@ -31,8 +31,11 @@ def record_columns(
     if erased := {at: key_id(key) for at in batch.tombstones if keys and (key := keys[at])}:
         ids[list(erased)] = hashed(erased.values())
         flags[list(erased)] = applying.TOMBSTONE | applying.FOR_THE_JOIN
-    ids = (ids.view(np.uint64) >> 1).view(np.int64)
-    return RecordColumns(ids, times, batch.topic_numbers(), flags, rows)
+    return RecordColumns(table_ids(ids), times, batch.topic_numbers(), flags, rows)
+
+
+def table_ids(hashes: Ints) -> Ints:
+    return (hashes.view(np.uint64) >> 1).view(np.int64)
 
 
 def _flags(config: Config, fields: Fields, events: Events, activity: Mask) -> Bytes:

@@ -116,7 +116,7 @@ class BatchBuilder:
         if self._fields.id is None:
             return [key_id(key) if key else records.place(at) for at, key in enumerate(keys)]
         ids = decoded.column(self._fields.id)
-        if not all(ids):
+        if not (self._fields.may_be_anonymous or all(ids)):
             absent = np.array([value is None for value in ids])
             faults.add(absent, "bad_id", f"the id {self._fields.id} is absent")
         return ids
@@ -132,7 +132,10 @@ class BatchBuilder:
             times = to_milliseconds(decoded.column(name), time_format)
         elif len(untyped := np.flatnonzero(times == NO_TIME)):
             times[untyped] = to_milliseconds(picked(decoded.column(name), untyped), time_format)
-        decoded.faults.add(times == NO_TIME, "bad_time", f"the time {name} {refusal(time_format)}")
+        unread = times == NO_TIME
+        if self._fields.may_be_anonymous:
+            unread &= np.array([time is not None for time in decoded.column(name)], np.bool_)
+        decoded.faults.add(unread, "bad_time", f"the time {name} {refusal(time_format)}")
         return times
 
 

@@ -169,9 +169,18 @@ class Producer(Closable, Protocol):
     def begin(self) -> None: ...
 
     def send(
-        self, topic: str, keys: Blobs, values: Blobs, partition: int = ANY, headers: Headers = ()
+        self,
+        topic: str,
+        keys: Blobs,
+        values: Blobs,
+        partition: int = ANY,
+        headers: Headers = (),
+        timestamps: Sequence[int] = (),
     ) -> None:
-        """Without `partition`, keys are placed as Java's client places them."""
+        """Without `partition`, keys are placed as Java's client places them.
+
+        `timestamps`, in milliseconds, need `headers`. Without them, records are dated now.
+        """
 
     def flush(self) -> None:
         """Wait until every record is delivered."""

@@ -26,6 +26,8 @@ _UNCLEAN = "unclean.leader.election.enable"
 DAY_MS = str(86_400_000)
 # Kafka deletes and compacts whole segments, so these bound how long dropped data lingers.
 _PROMPT = {"segment.ms": DAY_MS, "segment.bytes": str(128 << 20)}
+# What such a topic needs, and what makes Kafka soon drop the records that were replaced.
+COMPACTED = {"cleanup.policy": "compact"}, _PROMPT | {"max.compaction.lag.ms": DAY_MS}
 
 
 class InternalTopic(NamedTuple):

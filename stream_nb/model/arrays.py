@@ -98,6 +98,12 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
     return State(spec, tally, moments, tables, weights, buffer, kernel.Pairs(*vacant), row)
 
 
+def copied(state: State) -> State:
+    """`spec` is shared, since it is only ever replaced."""
+    parts: Any = state[1:]
+    return State(state.spec, *(part._make(array.copy() for array in part) for part in parts))
+
+
 def with_recent_items(state: State) -> State:
     """Give the replay buffer room for lists, which a model that meets none does without."""
     if len(state.buffer.items):

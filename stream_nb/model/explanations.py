@@ -27,16 +27,17 @@ def explanations(scores: Scores, labels: list[Any]) -> list[Explanation | None]:
     others = scores.probabilities.copy()
     others[np.arange(len(scores)), scores.predicted] = -1
     columns = scores.predicted, others.argmax(1), found.features, found.log_odds, found.base
+    names = found.names
     made = [
         Explanation(
             labels[first],
             labels[second],
-            {found.names[f]: part for f, part in zip(features, parts, strict=True) if f != MISSING},
+            {names[f]: part for f, part in zip(features, parts, strict=True) if f != MISSING},
             base,
             {},
         )
         for first, second, features, parts, base in zip(*(c.tolist() for c in columns), strict=True)
     ]
     for (row, place), words in found.words.items():
-        made[row].words[found.names[found.features[row, place]]] = words
+        made[row].words[names[found.features[row, place]]] = words
     return [*made]

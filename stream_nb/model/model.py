@@ -1,5 +1,6 @@
 """The model as the rest of the package sees it: examples in, scores out."""
 
+import copy
 from collections.abc import Iterable
 
 import numpy as np
@@ -27,7 +28,7 @@ from stream_nb.model.kernel.state import Inputs, Outputs
 from stream_nb.model.kernel.tokens import SHAPES
 from stream_nb.model.layout import Layout
 from stream_nb.model.refitting import refit_if_due
-from stream_nb.model.scores import Reasons, Scores
+from stream_nb.model.scores import Reasons, Scores, Source
 from stream_nb.model.settings import Settings
 from stream_nb.model.strings import encoded
 from stream_nb.model.tokenizers import Tokenizer
@@ -49,6 +50,7 @@ class Model:
         self._tokenizer: Tokenizer = "unicode" if self.layout.adaptive else "sklearn"
         self.tokenizers = dict.fromkeys(schema.text, self._tokenizer)
         self._classes = Classes(classes, settings.max_classes)
+        self._single_sources: list[Source] = [(name,) for name in self.layout.names]
         self._make_room()
 
     @property
@@ -61,14 +63,32 @@ class Model:
         """The number of examples learned."""
         return int(self.state.tally.scalars["version"][0])
 
+    def copy(self) -> Model:
+        """It shares nothing that either of them changes."""
+        made = copy.copy(self)
+        made.state, made._classes = arrays.copied(self.state), copy.deepcopy(self._classes)
+        made.tokenizers = dict(self.tokenizers)
+        return made
+
+    def spelled(self, name: str) -> str:
+        """As its class is, if it has one."""
+        [code] = self._classes.codes([name])
+        return name if code == MISSING else self.classes[code]
+
     def class_counts(self) -> dict[str, int]:
         return dict(zip(self.classes, self.state.tally.examples.tolist(), strict=True))
 
-    def run(self, examples: Examples, score: Mask | None = None, reasons: int = 0) -> Scores:
+    def run(
+        self,
+        examples: Examples,
+        score: Mask | None = None,
+        reasons: int = 0,
+        explained_class: str | None = None,
+    ) -> Scores:
         """Walk the rows in order: score each that `score` picks, then learn it if it has a label.
 
-        `reasons` is how many features to name for each score. An example of weight 0 is as one
-        without a label.
+        `reasons` is how many features to name for each score. They speak for `explained_class`,
+        or else for the predicted one. An example of weight 0 is as one without a label.
         """
         labels, weights = examples.labels, examples.weights
         if weights is not None:
@@ -83,8 +103,10 @@ class Model:
             self._make_room()
         batch = self.batch(examples.rows, labels, places, weights)
         outputs = self.outputs(scored, reasons)
-        names = self.run_rows(batch, outputs)
-        explained = self._reasons(batch, outputs, names) if reasons else None
+        if explained_class:
+            outputs = outputs._replace(explained=self._classes.codes([explained_class])[0])
+        sources = self.run_rows(batch, outputs)
+        explained = self._reasons(batch, outputs, sources) if reasons else None
         return Scores(list(self.classes), *outputs[:4], explained)
 
     def learn(self, examples: Examples) -> None:
@@ -150,11 +172,12 @@ class Model:
             log_odds=np.zeros((n, reasons)),
             base=np.zeros(n),
             words=np.zeros((n, reasons, WORDS_NAMED if self.schema.text else 0, 2), np.int64),
+            explained=MISSING,
         )
 
-    def run_rows(self, batch: Inputs, outputs: Outputs) -> list[str]:
-        """Fill `outputs`, with maintenance when it is due. Returns the reasons' names."""
-        names, done = self.layout.names, 0
+    def run_rows(self, batch: Inputs, outputs: Outputs) -> list[Source]:
+        """Fill `outputs`, with maintenance when it is due. Returns what its reasons index."""
+        names, done = self._single_sources, 0
         while done < len(batch.labels):
             start, done = done, _run_rows(self.state, batch, outputs, done)
             if outputs.sources.size and self.layout.pairs:
@@ -166,11 +189,11 @@ class Model:
                     self.state = refit_if_due(self.state, self.layout)
         return names
 
-    def _name_pairs(self, names: list[str], outputs: Outputs, places: Ints) -> list[str]:
+    def _name_pairs(self, names: list[Source], outputs: Outputs, places: Ints) -> list[Source]:
         """Give the pairs in these answers numbers of their own: maintenance may replace a pair."""
         features, places = self.layout.names, places[places >= 0]
-        pairs = [
-            f"{features[a]} \u00d7 {features[b]}" for a, b in self.state.pairs.features.tolist()
+        pairs: list[Source] = [
+            (features[a], features[b]) for a, b in self.state.pairs.features.tolist()
         ]
         if len(places):
             sources = outputs.sources[places[0] : places[-1] + 1]
@@ -185,7 +208,7 @@ class Model:
                 self.classes[code] = name
         self.state = arrays.with_classes(self.state, self.classes, self.settings)
 
-    def _reasons(self, batch: Inputs, outputs: Outputs, names: list[str]) -> Reasons:
+    def _reasons(self, batch: Inputs, outputs: Outputs, names: list[Source]) -> Reasons:
         words = {}
         if self.schema.text:
             text, utf8 = self.layout.text, batch.utf8.data

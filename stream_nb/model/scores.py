@@ -3,22 +3,32 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_nb.columns.rows import MISSING, Codes, Examples, Floats, Ints, recode
 from stream_nb.model.classes import Classes
 
+Source = tuple[str, ...]  # the feature, or the features together, that a reason names
+Details = NDArray[np.object_]  # (n, 3 + reported fields): the next three, and then those
+ID, TIME, VERSION, FIELDS = range(4)
+
 
 @dataclass(slots=True)
 class Reasons:
-    """Log odds of the predicted class against the runner-up: `base` plus each named part."""
+    """Log odds of one class against the likeliest other: `base` plus each named part."""
 
-    names: list[str]  # what `features` indexes
+    sources: list[Source]  # what `features` indexes
     features: Codes  # (n, reasons), largest log odds first; MISSING fills a short row
     log_odds: Floats  # (n, reasons)
     base: Floats  # (n,)
     words: dict[tuple[int, int], list[str]]  # (row, place) of a text reason: its strongest words
+
+    @property
+    def names(self) -> list[str]:
+        return list(map(" \u00d7 ".join, self.sources))
 
 
 @dataclass(slots=True)
@@ -48,9 +58,15 @@ class Evaluations:
     predicted: Codes  # (n,)
     probabilities: Floats  # (n, classes), as served
     positions: Ints  # (n,); the batch's record at which the class became known, else 0
+    details: Details | None = None
 
     def __len__(self) -> int:
         return len(self.actual)
+
+    def take(self, index: Ints) -> Evaluations:
+        columns = self.actual, self.predicted, self.probabilities, self.positions, self.details
+        taken: list[Any] = [None if each is None else each.take(index, 0) for each in columns]
+        return Evaluations(self.classes, *taken)
 
 
 @dataclass(slots=True)
@@ -60,17 +76,19 @@ class Predictions:
     classes: list[str]
     probabilities: Floats  # (n, classes); NaN for a class that was not yet known
     predicted: Codes  # (n,); MISSING while warming up
+    details: Details | None = None  # where the config has a use for them
 
     @classmethod
-    def of(cls, scores: Scores) -> Predictions:
+    def of(cls, scores: Scores, details: Details | None = None) -> Predictions:
         probabilities = scores.probabilities
         if (scores.known < len(scores.classes)).any():
             known = np.arange(len(scores.classes)) < scores.known[:, None]
             probabilities = np.where(known, probabilities, np.nan)
-        return cls(list(scores.classes), probabilities, scores.predicted)
+        return cls(list(scores.classes), probabilities, scores.predicted, details)
 
     def take(self, index: Ints) -> Predictions:
-        return Predictions(self.classes, self.probabilities.take(index, 0), self.predicted[index])
+        probabilities, predicted = self.probabilities.take(index, 0), self.predicted[index]
+        return Predictions(self.classes, probabilities, predicted, self._details(index))
 
     @classmethod
     def concat(cls, parts: Sequence[Predictions]) -> Predictions:
@@ -86,7 +104,10 @@ class Predictions:
             probabilities.append(np.full((len(part.predicted), len(classes.names)), np.nan))
             probabilities[-1][:, columns] = part.probabilities
             predicted.append(recode(part.predicted, columns))
-        return cls(classes.names, np.concatenate(probabilities), np.concatenate(predicted))
+        joined = cls(classes.names, np.concatenate(probabilities), np.concatenate(predicted))
+        if details := [part.details for part in parts if part.details is not None]:
+            joined.details = np.concatenate(details)
+        return joined
 
     def evaluate(self, examples: Examples, positions: Ints) -> Evaluations:
         """Pair each row's prediction with its label."""
@@ -95,6 +116,8 @@ class Predictions:
         index = index[~np.isnan(self.probabilities[index, actual[index]])]
         probabilities = self.probabilities.take(index, 0)
         probabilities[np.isnan(probabilities)] = 0
-        return Evaluations(
-            self.classes, actual[index], self.predicted[index], probabilities, positions[index]
-        )
+        columns = actual[index], self.predicted[index], probabilities, positions[index]
+        return Evaluations(self.classes, *columns, self._details(index))
+
+    def _details(self, index: Ints) -> Details | None:
+        return None if self.details is None else self.details.take(index, 0)

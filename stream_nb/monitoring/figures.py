@@ -128,6 +128,14 @@ class Figures:
         ]
 
     @property
+    def predicted_and_observed(self) -> tuple[float | None, float | None]:
+        """The positive class's mean score, and its share of the labels."""
+        if self.positive is None:
+            return None, None
+        scores, total, hits = self._shown_bands().sum(0)
+        return ratio(total, scores), ratio(hits, scores)
+
+    @property
     def thresholds(self) -> list[Threshold]:
         if self.positive is None:
             return []

@@ -11,15 +11,16 @@ import numpy as np
 from stream_nb.columns.batch import Batch
 from stream_nb.columns.events import Events
 from stream_nb.columns.rows import Examples, Rows, Schema
+from stream_nb.config import Config
 from stream_nb.engine.outcome import Outcome
 from stream_nb.model.scores import Evaluations, Scores
-from stream_nb.model.settings import DEFAULTS, Settings
 from stream_nb.monitoring.class_index import ClassIndex
 from stream_nb.monitoring.concept import ConceptDrift
 from stream_nb.monitoring.features import FeatureDrift
 from stream_nb.monitoring.figures import Figures
 from stream_nb.monitoring.history import HISTORY_SECONDS, Curve, TrafficPoint
 from stream_nb.monitoring.quality import STEP, Quality
+from stream_nb.monitoring.segments import Segments
 from stream_nb.monitoring.shift import BLOCK, FIRST_BLOCKS, Drift, MixDrift, PredictionDrift
 from stream_nb.monitoring.traffic import Counts, Traffic
 
@@ -30,6 +31,7 @@ class Measurements:
 
     counts: Counts
     figures: Figures
+    segments: dict[str, dict[str, Figures]]  # by field and value
     missing: dict[str, int]  # by feature
     feature_drift: dict[str, Drift]
     concept_drift: Drift
@@ -54,12 +56,14 @@ class Measurements:
 class Monitor:
     """Work is cut at fixed counts of events and labels, so batch sizes change no result."""
 
-    def __init__(self, schema: Schema, settings: Settings) -> None:
+    def __init__(self, config: Config) -> None:
+        schema, settings = config.feature_schema, config.model_settings
         self._positive_class = settings.positive_class
         self._lock = threading.Lock()
         class_index = ClassIndex(settings.max_classes)
         class_index.of(settings.classes)  # their series start at zero
         self._traffic, self._quality = Traffic(class_index), Quality(class_index)
+        self._segments = Segments(config, class_index)
         self._features = FeatureDrift(schema)
         self._labels = MixDrift(class_index.capacity)
         self._predictions = PredictionDrift(class_index.capacity)
@@ -74,6 +78,7 @@ class Monitor:
             if outcome.scores:
                 self._record_scores(outcome.scored, outcome.scores, first)
             self._record_labels(outcome.evaluations, first)
+            self._segments.add(outcome.evaluations)
             self._traffic.add(outcome)
             self._extend_history()
 
@@ -81,9 +86,11 @@ class Monitor:
         features = self._features
         with self._lock:
             self._extend_history()  # an idle service has a past too
+            figures = self._quality.figures(self._positive_class)
             return Measurements(
                 counts=self._traffic.counts(),
-                figures=self._quality.figures(self._positive_class),
+                figures=figures,
+                segments=self._segments.figures(figures.positive),
                 missing=dict(zip(features.names, features.missing.tolist(), strict=True)),
                 feature_drift=dict(zip(features.names, features.shift.drifts(), strict=True)),
                 concept_drift=self._concept.drift(),
@@ -92,6 +99,10 @@ class Monitor:
                 curve=self._curve.points(),
                 history=list(self._history),
             )
+
+    def recent_log_loss(self) -> float | None:
+        with self._lock:
+            return self._quality.recent_log_loss
 
     def _record_scores(self, events: Events, scores: Scores, first: int) -> None:
         rows = events.examples.rows
@@ -143,4 +154,6 @@ def warm_up() -> None:
     scores = Scores(classes, codes + 2, halves, codes, places)
     evaluations = Evaluations(classes, codes, codes, halves, places)
     outcome = Outcome(Batch(n, events, [], []), events, scores, evaluations, examples, Counter())
-    Monitor(schema, DEFAULTS).record(outcome)
+    Monitor(Config.model_validate({"events": {"label": "y"}, "features": schema.kinds})).record(
+        outcome
+    )

@@ -24,6 +24,7 @@ _EVALUATED, _CORRECT, _LOSS, _SQUARED_ERROR, _STEP_LOSS = range(5)
 class _Sums(NamedTuple):
     totals: Floats
     recent: Ints  # whether each of the last predictions was right
+    recent_losses: Floats
     confusion: Ints
     bands: Floats
     ranks: Codes  # of the open window: (class, whether the event was of it, rank of its score)
@@ -36,6 +37,7 @@ class Quality:
         self._sums = _Sums(
             totals=np.zeros(5),
             recent=np.zeros(RECENT, np.int64),
+            recent_losses=np.zeros(RECENT),
             confusion=np.zeros((size, size), np.int64),
             bands=np.zeros((size, len(BAND_PERCENTS), 3)),
             ranks=np.zeros((size, 2, _RANKS), np.int32),
@@ -47,6 +49,10 @@ class Quality:
     @property
     def recent_accuracy(self) -> float | None:
         return ratio(self._sums.recent.sum(), min(self.evaluated, RECENT))
+
+    @property
+    def recent_log_loss(self) -> float | None:
+        return ratio(self._sums.recent_losses.sum(), min(self.evaluated, RECENT))
 
     def add(self, evaluations: Evaluations, start: int, stop: int, mix: Floats) -> Any:
         """Tally some rows, which must not cross the end of a window, and count labels in `mix`.
@@ -113,7 +119,7 @@ def _rank(p: float) -> int:
 @compiled
 def _tally(rows: Any, class_codes: Codes, sums: _Sums, mix: Floats, steps: Floats) -> None:
     probabilities, actual, predicted = rows
-    totals, recent, confusion, bands, ranks = sums
+    totals, recent, recent_losses, confusion, bands, ranks = sums
     evaluated = int(totals[_EVALUATED])
     ended = 0
     for row in range(len(actual)):
@@ -131,7 +137,7 @@ def _tally(rows: Any, class_codes: Codes, sums: _Sums, mix: Floats, steps: Float
         loss = -np.log(max(probabilities[row, truth], FLOOR))
         confusion[class_codes[truth], class_codes[predicted[row]]] += 1
         mix[class_codes[truth]] += 1
-        recent[evaluated % RECENT] = right
+        recent[evaluated % RECENT], recent_losses[evaluated % RECENT] = right, loss
         evaluated += 1
         totals[_CORRECT] += right
         totals[_LOSS] += loss

@@ -3,7 +3,7 @@
 from typing import Any
 
 from stream_nb.labels.join.campaign import GROUPS
-from stream_nb.monitoring.figures import ratio
+from stream_nb.monitoring.figures import Figures, ratio
 from stream_nb.monitoring.monitor import Measurements
 from stream_nb.monitoring.shift import Drift
 
@@ -34,6 +34,10 @@ def result(name: str, now: Measurements) -> dict[str, Any]:
         "positive_class": figures.positive,
         "calibration": [band._asdict() for band in figures.calibration],
         "thresholds": [row._asdict() for row in figures.thresholds],
+        "segments": {
+            field: {value: _segment(own) for value, own in by_value.items()}
+            for field, by_value in now.segments.items()
+        },
         "rejections": dict(counts.rejected),
         "label_outcomes": dict(counts.label_outcomes),
         "filter_matches": dict(counts.matches),
@@ -51,6 +55,19 @@ def result(name: str, now: Measurements) -> dict[str, Any]:
             "labels": _starts(now.label_drift),
             "predictions": _starts(now.prediction_drift),
         },
+    }
+
+
+def _segment(figures: Figures) -> dict[str, Any]:
+    mean_score, observed = figures.predicted_and_observed
+    return {
+        "evaluated": figures.evaluated,
+        "accuracy": figures.accuracy,
+        "log_loss": figures.log_loss,
+        "baseline_log_loss": figures.baseline_log_loss,
+        "roc_auc": figures.auc,
+        "mean_score": mean_score,
+        "observed": observed,
     }
 
 

@@ -5,9 +5,11 @@ The loop replaces it whole, so another thread sees one consistent moment, of com
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
+
+import msgspec
 
 from stream_nb.clock import Clock
 from stream_nb.model.feature_summary import FeatureSummary
@@ -25,6 +27,24 @@ class ModelStatus:
     features: tuple[FeatureSummary, ...] = ()
 
 
+class KeptSnapshot(msgspec.Struct, frozen=True):
+    """An entry of the model's history, as it is stored."""
+
+    id: str
+    time: float  # epoch seconds
+    examples: int
+    log_loss: float | None  # of the recent labels
+    cause: str  # the command that was about to replace the model, if any
+    label: str  # what it predicts
+    size: int
+    start: int  # the offsets between which its pieces lie
+    end: int = 0  # until they are all written
+
+    @property
+    def is_whole(self) -> bool:
+        return self.end > 0
+
+
 @dataclass(frozen=True)
 class Status:
     state: ServiceState = "connecting"
@@ -40,6 +60,8 @@ class Status:
     label_clock_lag: float | None = None  # seconds by which labels trail events
     misaligned: bool = False  # events and labels are not partitioned alike
     registry_away: bool = False  # work waits for Schema Registry
+    history: Sequence[KeptSnapshot] = ()  # oldest first
+    history_failing: bool = False
     stuck_at: float = math.inf  # on the monotonic clock, unless the loop makes progress before
     clock: Clock = field(default=time, repr=False)
 

@@ -27,6 +27,7 @@ from stream_nb.kafka.topics import (
     replication_factor,
 )
 from stream_nb.service.inputs import input_width, offsets_from, positions_of
+from stream_nb.service.model_log.backup import Tell, keep_current
 from stream_nb.service.model_log.entries import ImportEntry, ReportsEntry
 from stream_nb.service.model_log.log import append, model_topic
 from stream_nb.service.model_log.positions import Progress
@@ -34,7 +35,12 @@ from stream_nb.service.stores.bookmarks import as_metadata, bookmarks_of
 
 
 def rewind(
-    config: Config, client: Client, to: str | datetime, start_over: bool, clock: Clock = time
+    config: Config,
+    client: Client,
+    to: str | datetime,
+    start_over: bool,
+    clock: Clock = time,
+    tell: Tell = lambda _: None,
 ) -> int:
     """Returns how many records lie ahead. As the group's only member, we fence every replica."""
     with ExitStack() as stack:
@@ -55,6 +61,8 @@ def rewind(
             config.running_features
         )
         if start_over:
+            keep_current(config, client, admin, "start-over", tell, clock)
+            changelogs += filter(None, [config.output.latest_topic])
             consumer, plain = hold(closing(client.consumer())), hold(closing(client.producer(None)))
             for topic in admin.describe(changelogs):
                 _empty(topic, admin, consumer, plain, clock)

@@ -31,7 +31,6 @@ from stream_nb.kafka.protocols import (
 )
 from stream_nb.kafka.topics import (
     ensure_internal_topic,
-    ensure_topic,
     open_admin,
     replication_factor,
 )
@@ -48,8 +47,10 @@ from stream_nb.service.inputs import (
     starting_offsets,
 )
 from stream_nb.service.message_deserializer import MessageDeserializer, open_registry
+from stream_nb.service.outputs import ensure_outputs, refuse_foreign, written_outputs
 from stream_nb.service.stores import state_stores
 from stream_nb.service.stores.bookmarks import bookmarks_of
+from stream_nb.service.stores.committed_model import CommittedModel
 from stream_nb.service.stores.model_store import ModelStore
 from stream_nb.service.stores.state_store import Connection
 from stream_nb.service.task import IDLE_SECONDS, Task
@@ -70,7 +71,7 @@ class _Interrupted(Exception):
 
 
 class Service:
-    """Other threads may set `stopping`, and read `status` and `monitor`."""
+    """Other threads may set `stopping`, and use `status`, `monitor` and `committed`."""
 
     def __init__(self, config: Config, client: Client, clock: Clock = time) -> None:
         self._config, self._client, self._clock = config, client, clock
@@ -79,8 +80,11 @@ class Service:
         self._model = ModelStore(config, self.engine)
         self._schemas = open_registry(config, config.input_topics, clock)
         self._deserializer = MessageDeserializer(config, self._schemas)
-        self.stores = state_stores(config, self.engine, self._model, self._deserializer)
-        self.monitor = Monitor(config.feature_schema, config.model_settings)
+        self.monitor, self.committed = Monitor(config), CommittedModel(self.engine)
+        self.stores = state_stores(
+            config, self.engine, self._model, self._deserializer, self.monitor
+        )
+        self.stores.append(self.committed)
         self.status, self.stopping = Status(clock=clock), Event()
         self._resources = ExitStack()
         self._connection: Connection | None = None
@@ -97,8 +101,7 @@ class Service:
         with closing(open_admin(self._client, self._config.kafka)) as admin:
             width = input_width(admin, self._config)
             replicas = replication_factor(admin, self._config.kafka, self._config.input_topics)
-            ensure_topic(admin, self._config.output_topic, width, replicas)
-            ensure_topic(admin, self._config.rejected_topic, 1, replicas)
+            ensure_outputs(admin, self._config, width, replicas)
             for topic in filter(None, (store.topic for store in self.stores)):
                 ensure_internal_topic(admin, topic, replicas, width)
 
@@ -218,10 +221,15 @@ class Service:
         """Once offsets are stable the last owner can commit no more: its work is all logged."""
         partitions, writer = sorted(assignment.partitions), self._writer()
         found = member.committed(partitions)
+        written = written_outputs(connection.admin, self._config)  # a writer logs its claim first
         for store in self.stores:
             if store.topic:
                 store.verify(connection, bookmarks_of(store.topic.name, found.values()))
         committed, logged = {p: at.offset for p, at in found.items()}, self._model.log.positions
+        claimed = self._model.log.outputs
+        has_run = found or (self.engine.model.version and not self._model.log.epoch)
+        if claimed or logged or not has_run:  # or else it ran as 0.1.0, which logged neither
+            refuse_foreign(self._config, written - claimed)
         starts, expired = starting_offsets(
             connection.admin, partitions, logged, committed, self._new_group_offsets
         )
@@ -232,7 +240,8 @@ class Service:
         inputs = MergedQueue(config, connection, *reading) if is_merged else InputQueue(*reading)
         self._task = Task(config, self.engine, self.stores, connection, assignment, inputs, writer)
         self._last_read = starts, self._clock.monotonic()
-        if starts != committed or starts.keys() - logged.keys():  # a start or a gap counts once
+        is_news = starts.keys() - logged.keys() or set(config.output_topics) - claimed
+        if starts != committed or is_news:  # a start or a gap counts once
             self._task.commit_starts()
             self._count([])
         self._publish(state="running", expired_records=self.status.expired_records + expired)
@@ -243,7 +252,7 @@ class Service:
             return PredictionWriter(self._config)
         from stream_nb.formats.registry.avro.avro_predictions import avro_encoder
 
-        encoder = avro_encoder(self._schemas.client, self._config.output_topic)
+        encoder = avro_encoder(self._schemas.client, self._config.output_topics)
         return PredictionWriter(self._config, encoder)
 
     def _heartbeat(self) -> None:
@@ -315,3 +324,4 @@ def warm_up(config: Config) -> None:
         engine.process(JsonDeserializer(config.event_fields).deserialize(records))
         if engine.customers:
             engine.customers.partitions[0].restore([], [])
+            engine.customers.absent([b"key"])

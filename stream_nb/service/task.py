@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stream_nb.columns.batch import MAX_ID_LENGTH, Rejection
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import RegistryAway
-from stream_nb.formats.deserializer import KEY_SCHEMA, MAX_EVENT_BYTES, VALUE_SCHEMA
 from stream_nb.formats.predictions import PredictionWriter
-from stream_nb.kafka.protocols import Assignment, Messages, Partition
+from stream_nb.kafka.protocols import Assignment, Messages
 from stream_nb.service.inputs import InputQueue
+from stream_nb.service.latest_scores import LatestScores
+from stream_nb.service.rejected import copy_rejected
 from stream_nb.service.stores.bookmarks import as_metadata
 from stream_nb.service.stores.state_store import Connection, StateStore
 
@@ -34,6 +34,7 @@ class Task:
 
     def __post_init__(self) -> None:
         self._stretch = 1
+        self._latest = LatestScores(self.config, self.engine.customers)
 
     def process(self) -> list[Outcome]:
         """Work until input runs dry or it is time to commit. No work opens no transaction."""
@@ -74,16 +75,14 @@ class Task:
         keys, predictions = self.writer.records(outcome.keys, outcome.scored, outcome.scores)
         if predictions:
             producer.send(self.config.output_topic, keys, predictions)
+        if topic := self.config.output.latest_topic:
+            published = self.writer.published(outcome.scored.times)
+            if changes := self._latest.changes(outcome, published, predictions):
+                producer.send(topic, list(changes), list(changes.values()))
+        if (topic := self.config.output.outcomes_topic) and outcome.evaluations:
+            producer.send(topic, *self.writer.outcomes(outcome.evaluations))
         if rejections := outcome.batch.rejections:
-            # Copies are cut to the limits, or one huge record would fail every commit.
-            rejected = messages.take(rejection.position for rejection in rejections)
-            keys = [key and key[:MAX_ID_LENGTH] for key in rejected.keys()]  # noqa: SIM118
-            values = [(value or b"")[:MAX_EVENT_BYTES] for value in rejected.values()]
-            headers = list(map(_headers, rejections, rejected.places(), strict=True))
-            for name in (KEY_SCHEMA, VALUE_SCHEMA):  # a copy cannot be read without them
-                for own, schema in zip(headers, rejected.header(name), strict=True):
-                    own += [(name, schema[:MAX_ID_LENGTH])] if schema else []
-            producer.send(self.config.rejected_topic, keys, values, headers=headers)
+            copy_rejected(producer, self.config.rejected_topic, messages, rejections)
 
     def _commit(self, outcomes: list[Outcome]) -> None:
         """Offsets go with every commit, moved or not: they are what fences a deposed replica."""
@@ -94,10 +93,3 @@ class Task:
         self.connection.producer.commit()
         for store in self.stores:
             store.commit()
-
-
-def _headers(rejection: Rejection, place: tuple[Partition, int]) -> list[tuple[str, bytes]]:
-    (topic, number), offset = place
-    origin = {"topic": topic, "partition": number, "offset": offset}
-    headers = {"reason": rejection.reason, "detail": rejection.detail, **origin}
-    return [(name, str(value).encode()) for name, value in headers.items()]

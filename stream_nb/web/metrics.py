@@ -30,15 +30,25 @@ class Family(NamedTuple):
     labels: tuple[str, ...] = ()
 
 
-def registry(config: Config, monitor: Monitor, status: Callable[[], Status]) -> CollectorRegistry:
+def registry(
+    config: Config, monitor: Monitor, status: Callable[[], Status], answers: dict[str, int]
+) -> CollectorRegistry:
+    """`answers` counts those of `POST /score`, by their status."""
     made = CollectorRegistry()
-    made.register(_Collector(config, monitor, status))
+    made.register(_Collector(config, monitor, status, answers))
     ProcessCollector(registry=made)
     return made
 
 
 class _Collector(Collector):
-    def __init__(self, config: Config, monitor: Monitor, status: Callable[[], Status]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        monitor: Monitor,
+        status: Callable[[], Status],
+        answers: dict[str, int],
+    ) -> None:
+        self._answers = answers
         self._config, self._monitor, self._status = config, monitor, status
 
     def collect(self) -> Iterator[Metric]:
@@ -47,10 +57,14 @@ class _Collector(Collector):
             *_traffic(now.counts),
             *_quality(now),
             *_bands(now.figures),
+            *_segments(now),
             *_drift(now),
             *_join(self._config, now.counts, status),
             *_activity(self._config, now.counts, status),
             *_progress(status),
+            Family(
+                "score_requests_total", "Of POST /score.", {"200": 0} | self._answers, ("code",)
+            ),
         )
         return map(self._metric, families)
 
@@ -115,6 +129,23 @@ def _bands(figures: Figures) -> Iterator[Family]:
         yield Family(name, text, values, ("class", "band"))
 
 
+def _segments(now: Measurements) -> Iterator[Family]:
+    tallies: tuple[tuple[str, str, Callable[[Figures], float]], ...] = (
+        ("evaluated", "Predictions compared with a label", lambda own: own.evaluated),
+        ("correct", "Those that were right", lambda own: own.correct),
+        ("log_loss", "Sum of their log losses", lambda own: own.loss_sum),
+        ("auc_pairs", "Pairs of scores compared", lambda own: own.pairs[1]),
+        ("auc_ordered_pairs", "Those in the right order", lambda own: own.pairs[0]),
+    )
+    for name, text, tally in tallies:
+        values = {
+            (field, value): tally(own)
+            for field, by_value in now.segments.items()
+            for value, own in by_value.items()
+        }
+        yield Family(f"segment_{name}_total", f"{text}, by segment.", values, ("field", "value"))
+
+
 def _drift(now: Measurements) -> Iterator[Family]:
     yield Family("concept_drifts_total", "Times that log loss rose.", now.concept_drift.total)
     yield Family("feature_missing_total", "Scored without the feature.", now.missing, ("feature",))
@@ -165,6 +196,9 @@ def _progress(status: Status) -> Iterator[Family]:
     yield Family("model_version", "Examples that the model has learned.", model.version)
     yield Family("last_learned_timestamp_seconds", "When it last learned.", model.last_learned)
     yield Family("last_commit_timestamp_seconds", "When it last committed.", status.last_commit)
+    kept = status.history[-1].time if status.history else None
+    yield Family("history_timestamp_seconds", "When a snapshot was last kept.", kept)
+    yield Family("history_failing", "1 while no snapshot can be kept.", status.history_failing)
     yield Family("commits_total", "Transactions committed.", status.commits)
     yield Family("model_reloads_total", "Loads of the model from its log.", model.reloads)
     yield Family("foreign_examples_total", "Learned from other replicas.", model.foreign_examples)

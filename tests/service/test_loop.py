@@ -7,7 +7,7 @@ import pytest
 
 from stream_nb.config import Config
 from stream_nb.engine.engine import Engine
-from stream_nb.formats.predictions import encode
+from stream_nb.formats.predictions import PredictionWriter
 from stream_nb.kafka.protocols import KafkaFailure
 from stream_nb.service import inputs
 from stream_nb.service.model_log import log
@@ -35,7 +35,7 @@ def simulation(*args, **changes):
 def undisturbed(settings, sent):
     config = Config.model_validate(settings)
     outcome = process(config, Engine(config), [json.dumps(each).encode() for each in sent])
-    return list(map(json.loads, encode(outcome.scored, outcome.scores)))
+    return list(map(json.loads, PredictionWriter(config).values(outcome.scored, outcome.scores)))
 
 
 def test_the_states_give_readiness():

@@ -78,13 +78,15 @@ def kafka(secured, listener, host="127.0.0.1", **changes):
     return {"bootstrap_servers": f"{host}:{secured.ports[listener]}", "properties": properties}
 
 
-def grant(deployment, *kinds, topic=("READ", "WRITE", "CREATE", "DELETE", "DESCRIBE_CONFIGS")):
+def grant(
+    deployment, *kinds, topic=("READ", "WRITE", "CREATE", "DELETE", "DESCRIBE_CONFIGS"), suffix=""
+):
     """The ACLs that docs/security.md lists."""
     operations = {"TOPIC": topic, "GROUP": ["READ"], "TRANSACTIONAL_ID": ["WRITE"]}
     bindings = [
         AclBinding(
             ResourceType[kind],
-            deployment.name,
+            deployment.name + suffix,
             ResourcePatternType.PREFIXED,
             "User:service",
             "*",
@@ -105,6 +107,18 @@ def test_the_service_runs_on_a_secured_cluster(secured, deployment, listener):
     service = deployment.start(kafka=kafka(secured, listener))
     service.reaches("model_version", 8)
     assert PASSWORD not in service.log + service.get("/metrics") + service.get("/")
+
+
+def test_without_an_acl_for_the_history_it_runs_and_says_what_to_grant(secured, deployment):
+    grant(deployment, "GROUP", "TRANSACTIONAL_ID")
+    for topic in ("events", "predictions", "rejected", "model"):
+        grant(deployment, "TOPIC", suffix=f"-{topic}")
+    deployment.send(events(0, 10))
+    service = deployment.start(kafka=kafka(secured, "LOGIN"))
+    service.reaches("history_failing", 1)
+    assert f"Grant Create, Read and Write on the topic {deployment.name}-history" in service.log
+    deployment.send(events(10, 20))
+    service.reaches("model_version", 16)
 
 
 def test_plain_tls_and_scram_connect(secured, deployment):

@@ -93,7 +93,8 @@ class Broker:
         }
         self._properties = self.directory / "server.properties"
         self._properties.write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
-        quick = ["-XX:TieredStopAtLevel=1"] if voters else []  # a cluster's nodes restart often
+        # Full compilation pays only in a long benchmark; a cluster's nodes restart often.
+        quick = ["-XX:TieredStopAtLevel=1"] if voters or "pytest" in sys.modules else []
         self._java = ["java", *JAVA_OPTIONS, *quick, "-cp", f"{fetch_jars()}/*"]
         storage = ["kafka.tools.StorageTool", "format", "-t", "c3RyZWFtLW5iLWJyb2tlcg"]
         subprocess.run(
@@ -103,7 +104,8 @@ class Broker:
         )
         self.process = None
 
-    def start(self):
+    def start(self, among=()):
+        """Returns once it lists itself, and the nodes `among`."""
         from confluent_kafka import KafkaException
         from confluent_kafka.admin import AdminClient
 
@@ -118,7 +120,7 @@ class Broker:
         deadline = time.monotonic() + 120
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                if self.node in admin.list_topics(timeout=1).brokers:
+                if {self.node, *among} <= admin.list_topics(timeout=1).brokers.keys():
                     return self
             except KafkaException:
                 continue
@@ -155,8 +157,9 @@ class Cluster:
 
     def __enter__(self):
         try:
-            with ThreadPoolExecutor() as threads:  # none is up until two are
-                list(threads.map(Broker.start, self.brokers.values()))
+            # None is up until two are. A client drops its calls to a node that another omits.
+            with ThreadPoolExecutor() as threads:
+                list(threads.map(lambda each: each.start(self.brokers), self.brokers.values()))
         except BaseException:
             self.__exit__()
             raise

@@ -47,7 +47,7 @@ def simulate(seed, calls, corrected=True, customers=5_000):
     labels = LABELS | ({"treated": {"type": "call"}} if corrected else {})
     config = Config.model_validate(SETTINGS | {"labels": labels})
     engine, writer = Engine(config), PredictionWriter(config)
-    monitor = Monitor(config.feature_schema, config.model_settings)
+    monitor = Monitor(config)
     world, luck = np.random.default_rng(seed), np.random.default_rng(seed + 1)
     ids, habit = np.arange(customers), world.gamma(6, 0.1, customers).clip(0.2, 0.95)
     days_left, leaves = np.zeros(customers, int), np.zeros(customers, bool)  # of lost interest

@@ -1,4 +1,6 @@
-"""Fills Numba's cache once, so that parallel test processes do not each compile."""
+"""Fills Python's and Numba's caches once, so that parallel test processes do not each compile."""
+
+from compileall import compile_dir
 
 from stream_nb.cli.console import announce_compile
 from stream_nb.config import Config
@@ -6,10 +8,12 @@ from stream_nb.formats.registry import schema_cache
 from stream_nb.kafka.clients.kafka_python import record_batches
 from stream_nb.service.service import warm_up
 from tests.support.activity import activity_config
+from tests.support.cluster import ROOT
 from tests.support.events import SETTINGS
 
 if __name__ == "__main__":
     announce_compile()
+    compile_dir(ROOT / "stream_nb", quiet=1)
     record_batches.warm_up()
     warm_up(Config.model_validate(SETTINGS | {"labels": {"wait": "1d"}}))
     schema_cache.warm_up()

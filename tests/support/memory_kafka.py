@@ -399,11 +399,12 @@ class _Producer(_Connection):
         self.transaction = Transaction(self.kafka.clock.now)
 
     @call
-    def send(self, topic, keys, values, partition=ANY, headers=()):
+    def send(self, topic, keys, values, partition=ANY, headers=(), timestamps=()):
         self._check()
         for at, (key, value) in enumerate(zip(keys, values, strict=True)):
             own = headers[at] if headers else None
-            self.kafka.append(topic, key, value, partition, None, own, self.transaction)
+            stamp = timestamps[at] if timestamps else None
+            self.kafka.append(topic, key, value, partition, stamp, own, self.transaction)
 
     @call
     def flush(self):

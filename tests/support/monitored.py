@@ -18,7 +18,7 @@ class Monitored:
         )
         self.engine, self.monitor = (
             Engine(self.config),
-            Monitor(self.config.feature_schema, self.config.model_settings),
+            Monitor(self.config),
         )
 
     def feed(self, columns, batch=4_000):

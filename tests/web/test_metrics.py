@@ -21,7 +21,7 @@ FEATURES = {"x": "numeric", "plan": "categorical", "note": "text"}
 def scrape(run, status=None):
     """Each family's samples, keyed by their label values other than `model`."""
     families = {}
-    for metric in registry(run.config, run.monitor, lambda: status or Status()).collect():
+    for metric in registry(run.config, run.monitor, lambda: status or Status(), {}).collect():
         if metric.name.startswith("streamnb_"):
             name = metric.name.removeprefix("streamnb_") + "_total" * (metric.type == "counter")
             assert all(s.labels.pop("model") == run.config.name for s in metric.samples)
@@ -62,6 +62,7 @@ def test_known_series_start_at_zero():
 def test_every_field_of_the_status_has_a_metric():
     run = Monitored(FEATURES)
     numbers, others = count(100), ("state", "stuck_at", "clock", "model", "vocabulary", "features")
+    others += ("history",)
     own, models = (
         {each.name: next(numbers) for each in fields(kind) if each.name not in others}
         for kind in (Status, ModelStatus)
@@ -106,7 +107,7 @@ def test_counters_never_fall():
 def test_promtool_finds_no_fault_even_with_awkward_names():
     run = Monitored(FEATURES | {"a {b}": "binary"})
     run.feed(labelled(np.random.default_rng(0), 3_000, ('"}\\ 1\n#', "(warming up)", "é")))
-    text = generate_latest(registry(run.config, run.monitor, Status))
+    text = generate_latest(registry(run.config, run.monitor, Status, {}))
     checked = subprocess.run(
         [require("promtool"), "check", "metrics"], input=text, capture_output=True
     )

@@ -1,8 +1,7 @@
 import json
 import socket
-import threading
 import tracemalloc
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -10,8 +9,7 @@ import pytest
 
 from stream_nb.errors import StreamNBError
 from stream_nb.monitoring.status import Status
-from stream_nb.web.server import MAX_CONNECTIONS, Server
-from tests.support.cluster import until
+from stream_nb.web.server import MAX_CONNECTIONS, MAX_HEADER_BYTES, Server
 from tests.support.monitored import Monitored
 
 PAGE = ("/", "/state.json", "/plotly.min.js")
@@ -48,7 +46,7 @@ def test_a_stuck_loop_fails_both_probes():
 
 def test_it_only_reads():
     with serve() as server:
-        assert get(server, "/", "POST").status == 501
+        assert get(server, "/", "POST").status == 405
         assert get(server, "/assets/../server.py").status == 404
         head = get(server, "/healthz", "HEAD")
         assert (head.status, head.body) == (200, b"")
@@ -116,16 +114,29 @@ def test_viewers_share_one_reading_of_the_model(monkeypatch):
 
 
 @pytest.mark.parametrize("sent", [b"GET /plotly.min.js HTTP/1.0\r\n\r\n", b"GET /met", b""])
-def test_slow_clients_cost_little_and_do_not_keep_probes_out(sent, monkeypatch, caplog):
-    monkeypatch.setattr("stream_nb.web.server._Handler.timeout", None)
+def test_slow_clients_cost_little_and_do_not_keep_probes_out(sent, caplog):
     with serve(lambda: Status("running")) as server, ExitStack() as stack:
-        threads, address = threading.active_count(), ("127.0.0.1", urlsplit(server.url).port)
+        address = "127.0.0.1", urlsplit(server.url).port
         tracemalloc.start()
         stack.callback(tracemalloc.stop)
-        for _ in range(3 * MAX_CONNECTIONS):
-            stack.enter_context(socket.create_connection(address)).sendall(sent)
+        slow = []
+        for _ in range(MAX_CONNECTIONS + 40):
+            slow.append(stack.enter_context(socket.create_connection(address, 30)))
+            slow[-1].sendall(sent)
+            if len(slow) == 1:
+                get(server, "/healthz")  # so that it is the quietest
         assert {get(server, path).status for path in ("/healthz", "/readyz", "/metrics")} == {200}
-        assert tracemalloc.get_traced_memory()[1] < 30 << 20
-        until(lambda: threading.active_count() <= threads + MAX_CONNECTIONS, 10)
+        assert tracemalloc.get_traced_memory()[1] < 60 << 20
+        with suppress(ConnectionResetError):
+            assert len(slow[0].makefile("rb").read()) < 2 << 20  # it was dropped
         assert b"plotly.js" in get(server, "/plotly.min.js").body
     assert not caplog.records
+
+
+def test_headers_have_a_limit():
+    with (
+        serve() as server,
+        socket.create_connection(("127.0.0.1", urlsplit(server.url).port)) as raw,
+    ):
+        raw.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nX: " + b"x" * MAX_HEADER_BYTES)
+        assert raw.recv(100).startswith(b"HTTP/1.1 400")

@@ -25,7 +25,7 @@ def draft(
         _comment(f"Inferred from {basis}. Check the features, save this as config.yaml, then:"),
         _comment(f"  {command}"),
         "",
-        _line(f"name: {_scalar(name)}", "the consumer group, and the prefix of its own topics"),
+        _line(f"name: {_scalar(name)}", "the consumer group; scores go to NAME-predictions"),
         "",
         *_cluster(cluster or Cluster(), name, topics),
     ]
@@ -35,6 +35,7 @@ def draft(
         _section("score", plan.score),
         _section("labels", plan.labels),
         _model(plan),
+        _output(plan),
     ):
         if more := list(section):
             lines += ["", *more]
@@ -49,7 +50,6 @@ def _cluster(cluster: Cluster, name: str, topics: Sequence[str]) -> Iterator[str
     if "client" in kafka.model_fields_set:
         yield f"  client: {kafka.client}"
     yield f"  input_topics: {_flow(list(topics) or [f'{name}-events'])}"
-    yield f"  output_topic: {name}-predictions"
     yield from _properties(kafka.properties)
     if registry:
         yield from ("", "schema_registry:", f"  url: {_scalar(registry.url)}")
@@ -103,6 +103,16 @@ def _model(plan: Plan) -> Iterator[str]:
         yield _line(f"  threshold: {DEFAULTS.threshold}", "predict it from this probability up")
     if len(classes) > DEFAULTS.max_classes:
         yield f"  max_classes: {len(classes)}"
+
+
+def _output(plan: Plan) -> Iterator[str]:
+    if len(plan.classes) == 2 and plan.positive_class:
+        yield "output:"
+        yield _line("  reasons: 3", "the features that raise a score most")
+        yield _line("  reasons_for: positive", "")
+        yield _line(
+            "  # latest_topic: latest-scores", "each id's newest score, for `stream-nb top`"
+        )
 
 
 def _flow(value: Value) -> str:

@@ -284,7 +284,13 @@ class _Producer:
         self._producer.begin_transaction()
 
     def send(
-        self, topic: str, keys: Blobs, values: Blobs, partition: int = ANY, headers: Headers = ()
+        self,
+        topic: str,
+        keys: Blobs,
+        values: Blobs,
+        partition: int = ANY,
+        headers: Headers = (),
+        timestamps: Sequence[int] = (),
     ) -> None:
         if topic not in self._topics:  # else it may wait for the next scan of topics, up to 1 s
             self._producer.list_topics(topic, protocols.CALL_SECONDS)
@@ -294,8 +300,9 @@ class _Producer:
             if not headers:
                 deque(map(produce, repeat(topic), values, keys, repeat(partition)), 0)
             else:
-                for key, value, pairs in zip(keys, values, headers, strict=True):
-                    produce(topic, value, key, partition, headers=list(pairs))
+                times = timestamps or repeat(0)
+                for key, value, pairs, at in zip(keys, values, headers, times, strict=False):
+                    produce(topic, value, key, partition, timestamp=at, headers=list(pairs))
 
     def flush(self) -> None:
         with self._first_cause():

@@ -19,6 +19,7 @@ from stream_nb.labels.join.join_records import Implied, gather, screen, without_
 from stream_nb.labels.join.partition import WORK, JoinPartition, Step
 from stream_nb.labels.join.row_store import RowStore
 from stream_nb.labels.join.rules import NO_ID, Rules
+from stream_nb.labels.join.stored_details import StoredDetails
 from stream_nb.labels.join.waiting_format import RowSchema, malformed
 from stream_nb.labels.join.waiting_store import WaitingStore
 from stream_nb.labels.watermark.watermark import Watermark, newest_label
@@ -35,11 +36,13 @@ class LabelJoin:
     due until it has told their watermarks which labels are unread.
     """
 
-    def __init__(self, config: Config, changelog: bool, clock: Clock) -> None:
+    def __init__(self, config: Config, changelog: bool, clock: Clock, detailed: bool) -> None:
         labels, fields = config.labels, config.event_fields
         assert labels
         self._directory, self._changelog, self._clock = labels.directory, changelog, clock
         self._keyed, self._schema = fields.id is None, config.feature_schema
+        self._details = StoredDetails(self._schema, config.reported_fields) if detailed else None
+        self._schema = self._details.schema if self._details else self._schema
         self._activity, self._weighted = fields.activity, fields.weight is not None
         self._classes: Codebook[str] = Codebook()
         self._schemas: Codebook[RowSchema] = Codebook()
@@ -100,9 +103,10 @@ class LabelJoin:
         if self._weighted:
             extra.append(events.examples.weights_or_ones()[waits])
         packed = np.full(len(added), b"", object)
-        packed[added != MISSING] = np.array(
-            pack_rows(events.examples.rows.take(waits), np.column_stack(extra)), object
-        )
+        rows = events.examples.rows.take(waits)
+        if self._details and predictions.details is not None:
+            rows = self._details.attach(rows, predictions.details[waits])
+        packed[added != MISSING] = np.array(pack_rows(rows, np.column_stack(extra)), object)
         features = tuple(self._schema.kinds.items())
         schema = RowSchema(features, tuple(predictions.classes), self._weighted)
         for part, step in self._steps:
@@ -214,6 +218,8 @@ class LabelJoin:
         served = Predictions(
             list(stored.classes), extra[:, :known], extra[:, known].astype(np.int32)
         )
+        if self._details:
+            rows, served.details = self._details.detach(rows)
         return rows, served, stored_weights(extra[:, -1]) if stored.weighted else np.ones(len(rows))
 
     def _new_partition(self) -> JoinPartition:

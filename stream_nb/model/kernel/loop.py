@@ -64,14 +64,17 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
                 outputs.predicted[place] = predicted
                 for k in range(known):
                     outputs.probabilities[place, k] = row.probabilities[k]
-            if sampled or explained:
-                rival = predicting.best_class(row, known, predicted)
-                predicting.split_odds(spec, weights, row, predicted, rival)
-                if sampled:
-                    predicting.note_influence(tally, row)
-                if explained:
+            for explaining in range(1 - sampled, 1 + explained):  # one call compiles sooner
+                subject = predicted
+                if explaining and 0 <= outputs.explained < known:
+                    subject = outputs.explained
+                rival = predicting.best_class(row, known, subject)
+                predicting.split_odds(spec, weights, row, subject, rival)
+                if explaining:
                     predicting.merge_twins(pairs.features, row)
-                    predicting.explain(spec, tally, tables, row, outputs, place, predicted, rival)
+                    predicting.explain(spec, tally, tables, row, outputs, place, subject, rival)
+                else:
+                    predicting.note_influence(tally, row)
         if place >= 0:
             outputs.known[place], outputs.versions[place] = known, now["version"]
         if label < 0:

@@ -188,3 +188,4 @@ class Outputs(NamedTuple):
     log_odds: Array  # (n, reasons)
     base: Array  # (n,)
     words: Array  # (n, reasons, words to name, 2); first and last byte
+    explained: int  # the class that reasons speak for, or -1 for the predicted one

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
 from operator import attrgetter
@@ -15,7 +15,7 @@ from stream_nb.columns.packing import pack_columns, unpack_columns
 from stream_nb.columns.rows import Examples, Schema
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.consuming import Heartbeat, read_to
-from stream_nb.kafka.protocols import Admin, Consumer, Messages, Partition, Producer
+from stream_nb.kafka.protocols import Admin, Client, Consumer, Messages, Partition, Producer
 from stream_nb.kafka.topics import InternalTopic
 from stream_nb.labels.watermark.reports import Reports
 from stream_nb.model import snapshot
@@ -63,6 +63,14 @@ def append(
             producer.flush()
 
 
+def scanned(topic: str, client: Client, admin: Admin, clock: Clock) -> ModelLog:
+    """For what the log records besides the model."""
+    with closing(client.consumer()) as consumer:
+        found = ModelLog(topic, admin, consumer, lambda: None, clock)
+        found.scan()
+    return found
+
+
 class ModelLog:
     """Opening a new one and loading it is the one way to recover, whatever went wrong."""
 
@@ -74,6 +82,8 @@ class ModelLog:
         self.positions: dict[Partition, Position] = {}
         self.target: Target | None = None
         self.topic_times: dict[str, int] = {}
+        self.outputs: set[str] = set()
+        self.resent: dict[str, int] = {}
         self._abstain_until = 0.0
         self._admin, self._consumer = admin, consumer
         self._heartbeat, self._clock = heartbeat, clock
@@ -114,6 +124,7 @@ class ModelLog:
                 self._note(entry.progress)
             elif isinstance(entry, entries.SnapshotEntry):
                 in_snapshots.append((entry.offset, entry.progress.positions))
+                self._note(Progress(outputs=entry.progress.outputs, resent=entry.progress.resent))
                 if newness(entry) >= newness(best):
                     best, self._covered = entry, (writer, sequence)
                     self.target = entry.progress.target or self.target
@@ -149,7 +160,8 @@ class ModelLog:
     def write_progress(self, producer: Producer, progress: Progress) -> None:
         moved = [at for at in progress.positions if at != self.positions.get(at.partition)]
         target = None if progress.target == self.target else progress.target
-        news = Progress(target, moved, self._later(progress.topic_times))
+        outputs = sorted(set(progress.outputs) - self.outputs)
+        news = Progress(target, moved, self._later(progress.topic_times), outputs)
         if news != Progress():
             self._write(producer, entries.ReportsEntry({}, news))
             self._note(news)
@@ -164,7 +176,8 @@ class ModelLog:
         if not versions or now - versions[-1][0] >= _DAY_SECONDS:
             versions.append((now, model.version))
         stored = memoryview(snapshot.dumps(model, rows_from=expired[0][1] if expired else 0))
-        progress = Progress(self.target, list(self.positions.values()), self.topic_times)
+        positions, outputs = list(self.positions.values()), sorted(self.outputs)
+        progress = Progress(self.target, positions, self.topic_times, outputs, self.resent)
         entry = entries.SnapshotEntry(
             self.epoch, self.offset, self.reports, stored, progress, versions
         )
@@ -241,6 +254,10 @@ class ModelLog:
         """Of two configs that claim one name at once, the first in the log keeps it."""
         self.positions |= {at.partition: at for at in progress.positions}
         self.topic_times |= self._later(progress.topic_times)
+        self.outputs.update(progress.outputs)
+        self.resent |= {
+            key: at for key, at in progress.resent.items() if at > self.resent.get(key, 0)
+        }
         label = self.target and self.target.label
         if progress.target and (not label or label == progress.target.label):
             self.target = progress.target

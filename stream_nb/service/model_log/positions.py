@@ -40,3 +40,5 @@ class Progress(Struct, omit_defaults=True):
     target: Target | None = None
     positions: list[Position] = field(default_factory=list)
     topic_times: dict[str, int] = field(default_factory=dict)  # see `ScheduleTracker.own_times`
+    outputs: list[str] = field(default_factory=list)  # the topics that this name has written to
+    resent: dict[str, int] = field(default_factory=dict)  # offsets of rejected records, by reason

@@ -10,7 +10,7 @@ from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.consuming import reached
 from stream_nb.kafka.protocols import Offsets, Partition
-from stream_nb.kafka.topics import DAY_MS, InternalTopic
+from stream_nb.kafka.topics import COMPACTED, InternalTopic
 from stream_nb.service.stores.state_store import Connection, StateStore
 from stream_nb.state.partitioned import Partitioned
 
@@ -31,8 +31,7 @@ class ChangelogStore(StateStore):
     """A partition that comes back after a rebalance or a failure is caught up, not rebuilt."""
 
     def __init__(self, topic: str, state: Partitioned[Any]) -> None:
-        compacted = {"cleanup.policy": "compact"}
-        self.topic = InternalTopic(topic, None, compacted, {"max.compaction.lag.ms": DAY_MS})
+        self.topic = InternalTopic(topic, None, *COMPACTED)
         self._name, self._state = topic, state
         self._checkpoints: dict[Partition, Checkpoint] = {}
         self._on_commit: dict[Partition, Checkpoint] = {}

@@ -63,9 +63,8 @@ class ModelStore(StateStore):
         if self.log.target and set(classes) == set(self.log.target.classes):
             classes = self.log.target.classes  # replicas differ in order
         target = Target(self._config.target, classes)
-        self.log.write_progress(
-            connection.producer, Progress(target, positions_of(ends, self._inputs))
-        )
+        positions, outputs = positions_of(ends, self._inputs), self._config.output_topics
+        self.log.write_progress(connection.producer, Progress(target, positions, outputs=outputs))
         self._note(self._engine.model)
 
     def abort(self) -> None:

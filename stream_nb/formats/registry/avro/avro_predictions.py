@@ -1,7 +1,7 @@
 """Predictions in Avro. The schema is the same for every config, so that none can break readers."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from io import BytesIO
 from itertools import pairwise
 from typing import Any
@@ -26,8 +26,11 @@ def _array(items: Any) -> dict[str, Any]:
     return {"type": "array", "items": items}
 
 
+_VALUE = [*_SCALARS, _array([*_SCALARS, _array(_SCALARS)])]  # a pair may hold a list
 _REASON = _record(
-    "Reason", {"feature": "string", "log_odds": "double"}, {"words": _array("string")}
+    "Reason",
+    {"feature": "string", "value": _VALUE, "log_odds": "double"},
+    {"words": _array("string")},
 )
 SCHEMA = _record(
     "Prediction",
@@ -36,6 +39,7 @@ SCHEMA = _record(
         "status": "string",
         "prediction": ["null", "string"],
         "probabilities": {"type": "map", "values": "double"},
+        "model": "string",
         "model_version": "long",
     },
     {
@@ -49,9 +53,10 @@ SCHEMA = _record(
 )
 
 
-def avro_encoder(client: RegistryClient, topic: str) -> Encoder:
-    """Registers the schema."""
-    prefix = b"\0" + client.register(f"{topic}-value", json.dumps(SCHEMA)).to_bytes(4)
+def avro_encoder(client: RegistryClient, topics: Sequence[str]) -> Encoder:
+    """Registers the schema for each topic. Any of its ids finds it."""
+    ids = [client.register(f"{topic}-value", json.dumps(SCHEMA)) for topic in topics]
+    prefix = b"\0" + ids[0].to_bytes(4)
     schema = fastavro.parse_schema(SCHEMA)
 
     def encode(predictions: Iterable[Prediction]) -> list[bytes]:

@@ -367,7 +367,13 @@ class _Producer:
         self._producer.begin_transaction()
 
     def send(
-        self, topic: str, keys: Blobs, values: Blobs, partition: int = ANY, headers: Headers = ()
+        self,
+        topic: str,
+        keys: Blobs,
+        values: Blobs,
+        partition: int = ANY,
+        headers: Headers = (),
+        timestamps: Sequence[int] = (),
     ) -> None:
         with self._first_cause():
             if not headers:
@@ -375,7 +381,14 @@ class _Producer:
                 return
             number = None if partition == ANY else partition
             try:
-                columns = repeat(topic), values, keys, headers, repeat(number)
+                columns = (
+                    repeat(topic),
+                    values,
+                    keys,
+                    headers,
+                    repeat(number),
+                    timestamps or repeat(None),
+                )
                 self._sent += map(self._producer.send, *columns, strict=False)
             except errors.MessageSizeTooLargeError as error:
                 raise unwritable(topic, error.errno) from None
