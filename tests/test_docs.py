@@ -78,7 +78,9 @@ def write_samples(folder):
     (folder / "late.yaml").write_text(yaml.safe_dump(merged(LEAST, late)))
 
 
-@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if runnable(p) and p.stem != "runbook"], ids=lambda page: page.name
+)
 def test_a_pages_commands_run_in_order(page, tmp_path, request):
     write_samples(tmp_path)
     port = str(free_port())

@@ -1,4 +1,4 @@
-"""FastAPI around River's logistic regression, on uvicorn at its fastest. Started like the service."""
+"""FastAPI around River's logistic regression, on uvicorn. It is started like the service."""
 
 import json
 import os

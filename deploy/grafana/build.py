@@ -173,6 +173,27 @@ def late_labels():
     ]
 
 
+def shadow():
+    def both(expr):
+        return {"$model": expr, "$shadow": expr.replace("$model", "$shadow")}
+
+    return [
+        chart("Log loss", "none", both(LOG_LOSS)),
+        chart("ROC AUC", "none", both(AUC)),
+        chart("Labels a second, which must be alike", "short", both(flow("evaluated"))),
+    ]
+
+
+def models(name):
+    return (
+        dashboard.QueryVariable(name)
+        .label(name.title())
+        .datasource(SOURCE)
+        .query("label_values(streamnb_ready, model)")
+        .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
+    )
+
+
 def build():
     board = (
         dashboard.Dashboard("stream-nb")
@@ -180,12 +201,8 @@ def build():
         .refresh("10s")
         .time("now-1h", "now")
         .with_variable(dashboard.DatasourceVariable("datasource").type("prometheus"))
-        .with_variable(
-            dashboard.QueryVariable("model")
-            .datasource(SOURCE)
-            .query("label_values(streamnb_ready, model)")
-            .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
-        )
+        .with_variable(models("model"))
+        .with_variable(models("shadow"))
         .with_variable(
             dashboard.CustomVariable("window")
             .description("How far back the quality figures look")
@@ -199,6 +216,7 @@ def build():
         "Drift": drift(),
         "Traffic": traffic(),
         "Late labels": late_labels(),
+        "Against the shadow": shadow(),
     }
     for title, panels in rows.items():
         board.with_row(dashboard.Row(title))

@@ -119,6 +119,13 @@ spec:
           annotations:
             summary: "{{ $labels.model }} rejects {{ $value | humanizePercentage }} of its input."
             runbook: docs/runbook.md#streamnbrejections
+        - alert: StreamNBHistoryFailing
+          expr: max by (model) (streamnb_history_failing) == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.model }} cannot keep snapshots for a rollback."
+            runbook: docs/runbook.md#streamnbhistoryfailing
         - alert: StreamNBWorseThanBaseline
           # An hour that holds one class alone has a baseline of 0, which says nothing.
           expr: |

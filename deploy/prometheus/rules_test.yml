@@ -311,3 +311,18 @@ tests:
             exp_annotations:
               summary: Records reach churn, but its scheduled scores have stopped.
               runbook: docs/runbook.md#streamnbschedulestalled
+
+  - name: No snapshot can be kept
+    interval: 1m
+    input_series:
+      - series: streamnb_history_failing{model="churn"}
+        values: 0x5 1x5 0x5 1x30
+    alert_rule_test:
+      - {alertname: StreamNBHistoryFailing, eval_time: 25m, exp_alerts: []}
+      - alertname: StreamNBHistoryFailing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: churn}
+            exp_annotations:
+              summary: churn cannot keep snapshots for a rollback.
+              runbook: docs/runbook.md#streamnbhistoryfailing

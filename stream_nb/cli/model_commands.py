@@ -55,9 +55,9 @@ def history(config: Config, as_json: bool) -> None:
     """List the snapshots that are kept for a rollback, oldest first."""
     from stream_nb.cli.tables import number, print_json, print_table
     from stream_nb.kafka.clients import connect
-    from stream_nb.service.model_log.backup import in_iso, kept_snapshots
+    from stream_nb.service.model_log.backup import in_iso, list_history
 
-    kept = kept_snapshots(config, connect(config.kafka, config.name))
+    kept = list_history(config, connect(config.kafka, config.name))
     if as_json:
         keys = "id", "time", "examples", "log_loss", "before"
         rows = [(k.id, in_iso(k.time), k.examples, k.log_loss, k.cause or None) for k in kept]

@@ -42,7 +42,7 @@ def command(config: Config, count: int, wanted: str | None, as_csv: bool, as_jso
     for score, prediction in ranked:
         own, time = prediction.get("fields") or {}, prediction.get("time")
         row = [prediction["id"], round(score, 6) if as_csv else share(score)]
-        row += [time and in_iso(time / 1000), *[bool(prediction.get("holdout"))] * has_holdout]
+        row += [time and in_iso(time // 1000), *[bool(prediction.get("holdout"))] * has_holdout]
         row += [own.get(name) for name in fields]
         row += _reasons(prediction, config.explained_class, wanted)
         rows.append((row + [None] * len(header))[: len(header)])

@@ -126,15 +126,19 @@ def spread(column: NDArray[Any], places: Ints, size: int) -> NDArray[Any]:
 
 def recode(codes: Codes, table: Sequence[int] | Codes) -> Codes:
     """Send each code through `table`. MISSING stays MISSING."""
-    return np.append(np.asarray(table, np.int32), np.int32(MISSING)).take(codes)
+    padded = np.empty(len(table) + 1, np.int32)
+    padded[:-1], padded[-1] = table, MISSING
+    return padded.take(codes)
 
 
 def compact(codes: Codes, names: list[str]) -> tuple[Codes, list[str]]:
     """Drop the names that no code uses."""
     used = np.zeros(len(names) + 1, np.bool_)
     used[codes] = True
-    kept = [names[code] for code in np.flatnonzero(used[:-1]).tolist()]
-    return recode(codes, np.cumsum(used[:-1], dtype=np.int32) - 1), kept
+    [places] = used[:-1].nonzero()
+    table = np.empty(len(used), np.int32)
+    table[places], table[-1] = np.arange(len(places)), MISSING
+    return table.take(codes), list(map(names.__getitem__, places.tolist()))
 
 
 def concat_coded(parts: Sequence[tuple[Codes, list[str]]]) -> tuple[Codes, list[str]]:

@@ -33,14 +33,16 @@ class BatchBuilder:
         """Every record keeps its row until the last step. The records' values are not read."""
         faults, tombstones = decoded.faults, decoded.tombstones
         events, bare = self._events(decoded)
-        statements = _statements(decoded, bare)
-        if not self._fields.activity:
+        has_bare = bare.any()
+        statements = _statements(decoded, bare, self._fields.time_format) if has_bare else {}
+        if has_bare and not self._fields.activity:
             detail = "the event has none of the configured features, and no label"
             faults.add(bare & ~events.labelled(), "no_features", detail)
         events.ids = self._ids(decoded, records)
         events.times = self._times(decoded, records)
         keep = np.ones(len(events), np.bool_)
-        keep[[*faults, *tombstones, *statements]] = False
+        if others := [*faults, *tombstones, *statements]:
+            keep[others] = False
         for at in (*tombstones, *statements):
             faults.pop(at, None)
         rejections = [Rejection(at, *fault) for at, fault in sorted(faults.items())]
@@ -151,12 +153,14 @@ def _texts(decoded: Decoded, name: str) -> list[str]:
     return texts
 
 
-def _statements(decoded: Decoded, bare: Mask) -> dict[int, int]:
+def _statements(decoded: Decoded, bare: Mask, time_format: str | None) -> dict[int, int]:
     """They have neither features nor a label, so they are looked for among the `bare` records."""
     found: dict[int, int] = {}
     places = [at for at in np.flatnonzero(bare).tolist() if at not in decoded.faults]
     for at, given in decoded.statements(places).items():
-        [time] = to_milliseconds([str(given)]).tolist()
+        [time] = to_milliseconds([str(given)]).tolist()  # as `send` or a person writes it
+        if time == NO_TIME and time_format:
+            [time] = to_milliseconds([str(given)], time_format).tolist()
         if time == NO_TIME:
             decoded.faults[at] = Fault("bad_time", f"{COMPLETE_UNTIL} is not a time")
         else:

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from stream_nb.columns.batch import Reason
 from stream_nb.columns.rows import Codes, Floats, Ints, Mask
 from stream_nb.columns.values import Scalar
@@ -20,7 +18,7 @@ class Faults(dict[int, Fault]):
     """The first fault of each record, by position."""
 
     def add(self, bad: Mask, reason: Reason, detail: str) -> None:
-        for at in np.flatnonzero(bad).tolist():
+        for at in bad.nonzero()[0].tolist():
             self.setdefault(at, Fault(reason, detail))
 
 

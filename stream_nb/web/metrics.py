@@ -31,7 +31,7 @@ class Family(NamedTuple):
 
 
 def registry(
-    config: Config, monitor: Monitor, status: Callable[[], Status], answers: dict[str, int]
+    config: Config, monitor: Monitor, status: Callable[[], Status], answers: dict[int, int]
 ) -> CollectorRegistry:
     """`answers` counts those of `POST /score`, by their status."""
     made = CollectorRegistry()
@@ -46,7 +46,7 @@ class _Collector(Collector):
         config: Config,
         monitor: Monitor,
         status: Callable[[], Status],
-        answers: dict[str, int],
+        answers: dict[int, int],
     ) -> None:
         self._answers = answers
         self._config, self._monitor, self._status = config, monitor, status
@@ -63,7 +63,10 @@ class _Collector(Collector):
             *_activity(self._config, now.counts, status),
             *_progress(status),
             Family(
-                "score_requests_total", "Of POST /score.", {"200": 0} | self._answers, ("code",)
+                "score_requests_total",
+                "Of POST /score.",
+                {f"{code:d}": n for code, n in ({200: 0} | self._answers).items()},
+                ("code",),
             ),
         )
         return map(self._metric, families)

@@ -1,5 +1,6 @@
 """What the endpoints answer, and how that is sent."""
 
+from functools import cache
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
@@ -13,23 +14,31 @@ class Reply(NamedTuple):
     body: bytes
     content_type: str = "text/plain; charset=utf-8"
     status: HTTPStatus = HTTPStatus.OK
-    policy: str = "default-src 'none'"
+    policy: str = ""
     headers: tuple[tuple[bytes, bytes], ...] = ()
 
     async def send(self, send: Any) -> None:
+        body, start = self.body, 0
         headers = [
-            (b"content-type", self.content_type.encode()),
-            (b"content-length", b"%d" % len(self.body)),
-            (b"content-security-policy", f"{self.policy}; frame-ancestors 'none'".encode()),
-            (b"x-content-type-options", b"nosniff"),
-            (b"cache-control", b"no-store"),
+            (b"content-length", b"%d" % len(body)),
+            *_usual(self.content_type, self.policy),
             *self.headers,
         ]
-        await send({"type": "http.response.start", "status": self.status.value, "headers": headers})
-        for start in range(0, len(self.body), _CHUNK_BYTES):
-            end = start + _CHUNK_BYTES
-            part = {"body": self.body[start:end], "more_body": end < len(self.body)}
-            await send({"type": "http.response.body", **part})
+        await send({"type": "http.response.start", "status": self.status, "headers": headers})
+        while len(body) - start > _CHUNK_BYTES:
+            part, start = body[start : start + _CHUNK_BYTES], start + _CHUNK_BYTES
+            await send({"type": "http.response.body", "body": part, "more_body": True})
+        await send({"type": "http.response.body", "body": body[start:]})
+
+
+@cache
+def _usual(content_type: str, policy: str) -> list[tuple[bytes, bytes]]:
+    """Only a page needs a policy: what may not be sniffed as one runs nothing."""
+    headers = {"content-type": content_type, "x-content-type-options": "nosniff"}
+    headers["cache-control"] = "no-store"
+    if policy:
+        headers["content-security-policy"] = f"{policy}; frame-ancestors 'none'"
+    return [(name.encode(), value.encode()) for name, value in headers.items()]
 
 
 class Refusal(Exception):

@@ -54,7 +54,7 @@ class Routes:
         except Refusal as refusal:
             reply = refusal.reply
         if path == "/score":
-            self._scorer.answers[str(reply.status.value)] += 1
+            self._scorer.answers[reply.status] += 1
         await reply.send(send)
 
     async def _read(self, method: str, path: str, headers: Headers) -> Reply:
@@ -103,10 +103,10 @@ class Routes:
     def _check_token(self, headers: Headers) -> None:
         if not self._token and not self._on_loopback:
             raise Refusal(HTTPStatus.FORBIDDEN, "away from loopback, scoring needs http.token")
+        if not self._token:
+            return
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
-        if self._token and not (
-            scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self._token)
-        ):
+        if not (scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self._token)):
             advice = "send http.token as Authorization: Bearer TOKEN"
             raise Refusal(HTTPStatus.UNAUTHORIZED, advice, (b"www-authenticate", b"Bearer"))
 

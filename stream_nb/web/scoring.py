@@ -44,7 +44,7 @@ class Scorer:
         )
         self._deserializer, self._writer = JsonDeserializer(fields), PredictionWriter(config)
         self._waiting: list[tuple[list[bytes], asyncio.Future[list[_Result]]]] = []
-        self.answers = Counter[str]()  # by status
+        self.answers = Counter[int]()  # by status
 
     async def score(self, body: bytes) -> bytes:
         """If one event is at fault, none is answered."""

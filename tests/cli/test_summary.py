@@ -14,7 +14,7 @@ X = {"x": "numeric"}
 @pytest.fixture
 def printed(capsys):
     def call(run, as_json=False):
-        print_summary(run.config, run.monitor, as_json, 1.5)
+        print_summary(run.config.name, run.monitor.measurements(), as_json, 1.5)
         out = capsys.readouterr().out
         return json.loads(out, parse_constant=pytest.fail) if as_json else out
 

@@ -74,7 +74,13 @@ def prometheus(program, folder, target):
 
 def queries(model):
     dashboard = json.loads((ROOT / "deploy/grafana/dashboards/stream-nb.json").read_text())
-    variables = {"model": model, "window": "5m", "__rate_interval": "1m", "__range": "1h"}
+    variables = {
+        "model": model,
+        "shadow": model,
+        "window": "5m",
+        "__rate_interval": "1m",
+        "__range": "1h",
+    }
     for panel in dashboard["panels"]:
         for target in panel.get("targets", []):
             yield Template(target["expr"]).substitute(variables)

@@ -14,9 +14,9 @@ from stream_nb.errors import ConfigError
 from stream_nb.kafka.protocols import Refused
 from stream_nb.model import snapshot
 from stream_nb.monitoring.status import KeptSnapshot
-from stream_nb.service.model_log import history
-from stream_nb.service.model_log.backup import import_model, in_iso, kept_snapshots, roll_back
-from stream_nb.service.model_log.history import DAY, HOUR, worth_keeping
+from stream_nb.service.model_log import kept_snapshots
+from stream_nb.service.model_log.backup import import_model, in_iso, list_history, roll_back
+from stream_nb.service.model_log.kept_snapshots import DAY, HOUR, worth_keeping
 from stream_nb.service.rewinding import rewind
 from tests.support.cluster import until
 from tests.support.events import event, events
@@ -29,7 +29,7 @@ def wrong(start, stop):
 
 
 def kept(run):
-    return kept_snapshots(run.config, run.kafka.client(), run.kafka.clock)
+    return list_history(run.config, run.kafka.client(), run.kafka.clock)
 
 
 def go_back(run, to):
@@ -47,7 +47,7 @@ def test_a_bad_day_of_labels_is_undone_and_so_is_the_rollback():
     run = Simulation(2)
     run.start(), run.start()
     run.send(events(0, 2_000)), run.run(HOUR + 60)
-    good, before = models(run), in_iso(run.kafka.clock.time())
+    good, before = models(run), in_iso(run.kafka.clock.time() - 1)
     run.send(wrong(2_000, 3_000)), run.run(60)
     bad = models(run)
     last = [each for each in kept(run) if in_iso(each.time) <= before][-1]
@@ -86,7 +86,7 @@ def test_an_import_and_a_start_over_can_be_undone_and_no_row_is_kept():
 
 
 def test_snapshots_are_hourly_then_daily_and_leave_nothing_behind(monkeypatch):
-    monkeypatch.setattr(history, "PIECE_BYTES", 4_000)
+    monkeypatch.setattr(kept_snapshots, "PIECE_BYTES", 4_000)
     run = Simulation(model={"history": "5d"})
     run.start()
     run.send(events(0, 2_000)), run.run(10)
@@ -110,7 +110,7 @@ def test_what_is_kept_is_bounded_and_has_the_newest(steps):
         new = KeptSnapshot(str(now), now, 1, None, "import" * is_import, "y", megabytes << 20, 0, 1)
         listed = worth_keeping([*listed, new], 10 * DAY)
         assert listed[-1] == new and listed[0].time > now - 10 * DAY
-        assert sum(each.size for each in listed) <= history.MAX_BYTES
+        assert sum(each.size for each in listed) <= kept_snapshots.MAX_BYTES
 
 
 def test_a_refusal_is_reported_and_stops_nothing(caplog):

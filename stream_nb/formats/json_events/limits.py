@@ -31,7 +31,7 @@ def screen(values: Sequence[bytes]) -> dict[int, Fault]:
                 found[at] = Fault("invalid_json", "the event is not UTF-8 text")
     for at in _too_deep(np.frombuffer(joined, np.uint8), sizes).tolist():
         found[at] = TOO_DEEP
-    for at in np.flatnonzero(sizes > MAX_EVENT_BYTES).tolist():
+    for at in (sizes > MAX_EVENT_BYTES).nonzero()[0].tolist():
         found[at] = TOO_LARGE
     return found
 

@@ -1,5 +1,6 @@
 """Reading the model out of its log, and putting one in, from outside the service."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -17,7 +18,7 @@ from stream_nb.model import snapshot
 from stream_nb.model.model import Model
 from stream_nb.monitoring.status import KeptSnapshot
 from stream_nb.service.model_log.entries import ImportEntry
-from stream_nb.service.model_log.history import History
+from stream_nb.service.model_log.kept_snapshots import History
 from stream_nb.service.model_log.log import ModelLog, append, model_topic, scanned
 from stream_nb.service.model_log.positions import Target
 
@@ -56,7 +57,7 @@ def import_model(
     return model
 
 
-def kept_snapshots(config: Config, client: Client, clock: Clock = time) -> list[KeptSnapshot]:
+def list_history(config: Config, client: Client, clock: Clock = time) -> list[KeptSnapshot]:
     with closing(open_admin(client, config.kafka)) as admin:
         return History(config, client, admin, clock).snapshots()
 
@@ -93,7 +94,8 @@ def keep_current(
 
 
 def in_iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    """Rounded up, so that a snapshot is not after the time that is shown for it."""
+    return datetime.fromtimestamp(math.ceil(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _loaded(
@@ -105,7 +107,6 @@ def _loaded(
 
 
 def _chosen(kept: list[KeptSnapshot], to: str) -> KeptSnapshot:
-    """A time in whole seconds, as they are listed, includes all of that second."""
     if not kept:
         raise StreamNBError("no snapshot has been kept; see model.history")
     if named := [each for each in kept if each.id == to.lower()]:
@@ -114,7 +115,6 @@ def _chosen(kept: list[KeptSnapshot], to: str) -> KeptSnapshot:
         moment = parse_moment(to, "an id from `stream-nb model history`, or ")
     except ValueError as error:
         raise ConfigError(f"--to: {error}") from None
-    latest = moment.timestamp() + (0 if moment.microsecond else 0.999)
-    if not (earlier := [each for each in kept if each.time <= latest]):
+    if not (earlier := [each for each in kept if each.time <= moment.timestamp()]):
         raise ConfigError(f"--to: the oldest kept snapshot is from {in_iso(kept[0].time)}")
     return earlier[-1]

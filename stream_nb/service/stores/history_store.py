@@ -10,13 +10,14 @@ from stream_nb.errors import StreamNBError
 from stream_nb.kafka.protocols import Offsets, Partition
 from stream_nb.monitoring.monitor import Monitor
 from stream_nb.monitoring.status import KeptSnapshot, Status
-from stream_nb.service.model_log.history import DAY, HOUR, History
+from stream_nb.service.model_log.kept_snapshots import DAY, HOUR, History
 from stream_nb.service.stores.model_store import ModelStore
 from stream_nb.service.stores.state_store import Connection, StateStore
 
 log = logging.getLogger(__name__)
 
 _YOUNG_SECONDS = 5.0  # at least, between the snapshots of a model that keeps doubling
+_BACKLOG_RECORDS = 20_000  # with more to read, only the hourly ones are taken
 _RETRY_SECONDS = 300.0
 _LISTING_SECONDS = 300.0
 
@@ -29,11 +30,11 @@ class HistoryStore(StateStore):
         self._first, self._is_keeper = Partition(config.input_topics[0], 0), False
         self._kept: list[KeptSnapshot] = []
         self._listed_at, self._epoch = -math.inf, 0
-        self._failed_at = -math.inf
+        self._failed_at, self._since, self._lag = -math.inf, 0.0, 0
 
     def restore(self, connection: Connection, starts: Offsets) -> None:
         if self._first in starts and not self._is_keeper:
-            self._listed_at = -math.inf
+            self._listed_at, self._since = -math.inf, connection.clock.time()
         self._is_keeper = self._first in starts
 
     def maintain(self, connection: Connection) -> None:
@@ -46,6 +47,7 @@ class HistoryStore(StateStore):
         )
         try:
             if is_stale:
+                history.create()
                 self._kept, self._epoch = history.snapshots(), epoch
                 self._listed_at = clock.monotonic()
             if self._is_keeper and self._is_due(clock.time()):
@@ -57,14 +59,16 @@ class HistoryStore(StateStore):
             self._failed_at = clock.monotonic()
 
     def report(self, status: Status) -> Status:
+        self._lag = status.lag
         return replace(status, history=self._kept, history_failing=self._failed_at > -math.inf)
 
     def _is_due(self, now: float) -> bool:
         """An idle model is kept again daily, since that is also when old snapshots are dropped."""
-        model = self._engine.model
-        if len(model.classes) < 2 or not self._kept:
-            return len(model.classes) > 1
-        last = self._kept[-1]
-        has_doubled = model.version >= 2 * last.examples or bool(last.cause)
-        has_changed = model.version != last.examples
-        return now - last.time >= (_YOUNG_SECONDS if has_doubled else HOUR if has_changed else DAY)
+        model, last = self._engine.model, self._kept[-1] if self._kept else None
+        if len(model.classes) < 2 or now < self._since + 2:  # the lag is known by then
+            return False
+        is_young = not last or model.version >= 2 * last.examples or bool(last.cause)
+        if is_young and self._lag < _BACKLOG_RECORDS:
+            return not last or now - last.time >= _YOUNG_SECONDS
+        has_changed = not last or model.version != last.examples
+        return now - (last.time if last else self._since) >= (HOUR if has_changed else DAY)

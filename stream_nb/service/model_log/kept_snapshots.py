@@ -11,9 +11,9 @@ listed before its pieces are written, and again once they are all there.
 
 import math
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from compression import zstd
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import msgspec
 
@@ -50,17 +50,21 @@ class History:
 
     def snapshots(self) -> list[KeptSnapshot]:
         """Oldest first."""
-        return [each for each in self._listed() if each.is_whole]
+        with self._advising():
+            return [each for each in self._listed() if each.is_whole]
+
+    def create(self) -> None:
+        admin, config = self._admin, self._config
+        if not admin.describe([self._topic]):
+            with self._advising():
+                replicas = replication_factor(admin, config.kafka, config.input_topics)
+                ensure_topic(admin, self._topic, 2, replicas, *COMPACTED)
 
     def keep(self, model: Model, label: str, cause: str, loss: float | None) -> list[KeptSnapshot]:
         """Also drops those that are due to go, and returns the rest, of which this is the last."""
-        try:
+        self.create()
+        with self._advising():
             return self._keep(model, label, cause, loss)
-        except Refused as refusal:
-            raise Refused(
-                f"{refusal}. Grant Create, Read and Write on the topic {self._topic}, "
-                "or set model.history: 0"
-            ) from None
 
     def fetch(self, kept: KeptSnapshot) -> bytes:
         partition, pieces = self._data_partition(), dict[bytes, bytes | None]()
@@ -76,11 +80,18 @@ class History:
         except zstd.ZstdError:
             raise FormatError(f"the snapshot {kept.id} is damaged") from None
 
+    @contextmanager
+    def _advising(self) -> Iterator[None]:
+        try:
+            yield
+        except Refused as refusal:
+            raise Refused(
+                f"{refusal}. Grant Create, Read and Write on the topic {self._topic}, "
+                "or set model.history: 0"
+            ) from None
+
     def _keep(self, model: Model, label: str, cause: str, loss: float | None) -> list[KeptSnapshot]:
         config, admin = self._config, self._admin
-        if not admin.describe([self._topic]):
-            replicas = replication_factor(admin, config.kafka, config.input_topics)
-            ensure_topic(admin, self._topic, 2, replicas, *COMPACTED)
         earlier, place = self._listed(), self._data_partition()
         data, start = memoryview(snapshot.dumps(model)), admin.end_offsets([place])[place]
         facts = self._clock.time(), model.version, loss, cause, label, len(data), start
