@@ -10,7 +10,7 @@ from rich.text import Text
 from stream_nb.cli.console import printable
 from stream_nb.cli.tables import number, share, table
 from stream_nb.monitoring.comparison import Comparison, Losses, compare
-from stream_nb.monitoring.monitor import Measurements
+from stream_nb.monitoring.measurements import Measurements
 from stream_nb.monitoring.result import result
 
 

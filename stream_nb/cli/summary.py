@@ -10,10 +10,11 @@ from rich.text import Text
 from stream_nb.cli.console import printable
 from stream_nb.cli.tables import number, share, table
 from stream_nb.labels.join.campaign import GROUPS
+from stream_nb.monitoring.distance import BLOCK
 from stream_nb.monitoring.figures import Figures, ratio
-from stream_nb.monitoring.monitor import Measurements
+from stream_nb.monitoring.measurements import Measurements
 from stream_nb.monitoring.result import result
-from stream_nb.monitoring.shift import BLOCK, FIRST_BLOCKS
+from stream_nb.monitoring.shift import FIRST_BLOCKS
 
 _MATRIX_CLASSES = 10  # with more, the commonest mistakes are listed instead
 _ALARMS_SHOWN = 5
@@ -55,7 +56,7 @@ def _quality(now: Measurements) -> Iterator[Table]:
         ("", "Model", "Always the prior"),
         [
             ("Accuracy", share(figures.accuracy), share(figures.baseline_accuracy)),
-            ("  last 1,000 labels", share(figures.recent_accuracy), ""),
+            ("  last 1,000 labels", share(now.recent_accuracy), ""),
             ("  implied by the scores", share(now.counts.expected_accuracy), ""),
             ("Log loss", number(figures.log_loss), number(figures.baseline_log_loss)),
             ("Brier score", number(figures.brier), number(figures.baseline_brier)),

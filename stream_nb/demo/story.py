@@ -4,7 +4,7 @@ from collections import deque
 from statistics import median
 from typing import Any
 
-from stream_nb.monitoring.monitor import Measurements
+from stream_nb.monitoring.measurements import Measurements
 
 _RATE_SAMPLES = 8
 _DIP, _RECOVERED = 0.08, 0.04  # below the usual accuracy before the shift
@@ -30,7 +30,7 @@ class Story:
     def update(self, seconds: float, now: Measurements, shifted: bool) -> None:
         self.seconds, self.now = seconds, now
         self._counts.append((seconds, now.counts.events))
-        accuracy = now.figures.recent_accuracy
+        accuracy = now.recent_accuracy
         if now.counts.predictions:
             self._tell("start", "Customers log in, pay and write. Each is scored every day.")
         if now.counts.learned.total():

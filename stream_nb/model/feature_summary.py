@@ -10,6 +10,7 @@ from stream_nb.model.layout import Layout, Part
 from stream_nb.model.maintenance import entries_of
 
 TOP_VALUES = 12
+_CANDIDATES = 1_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ class FeatureSummary:
     kind: Kind
     influence: float  # the mean size of its log odds in recent examples, with half of its pairs'
     spreads: dict[str, Spread] = field(default_factory=dict)  # numeric: by class
-    values: list[Value] = field(default_factory=list)  # other kinds: the commonest, in order
+    values: list[Value] = field(
+        default_factory=list
+    )  # other kinds: the commonest, or the most telling words
 
 
 def summarise(
@@ -54,7 +57,7 @@ def summarise(
             summaries[name] = FeatureSummary(name, kind, influence, _spreads(state, f, classes))
         else:
             table = tables[Part(f, "words" if kind == "text" else "values")]
-            values = _values(state, table, classes)
+            values = _values(state, table, classes, telling=kind == "text")
             summaries[name] = FeatureSummary(name, kind, influence, values=values)
     return [summaries[name] for name in schema.kinds]
 
@@ -69,19 +72,25 @@ def _spreads(state: State, f: int, classes: list[str]) -> dict[str, Spread]:
     }
 
 
-def _values(state: State, table: int, classes: list[str]) -> list[Value]:
+def _values(state: State, table: int, classes: list[str], telling: bool) -> list[Value]:
+    """The commonest, or those of the common ones that best tell the classes apart."""
     span = entries_of(state.tables, table)
     counts = state.tables.counts[span, :, LONG]
     usage = np.einsum("ek->e", counts)
-    top = np.argpartition(-usage, min(TOP_VALUES, len(usage) - 1))[:TOP_VALUES]
     totals = np.maximum(state.tables.totals[table, :, LONG], 1e-300)
+    most = _CANDIDATES if telling else TOP_VALUES
+    top = np.argpartition(-usage, min(most, len(usage) - 1))[:most]
+    merits = usage[top]
+    if telling and len(top):  # the G statistic of each word against the classes' sizes
+        expected = np.outer(usage[top], totals / totals.sum()) + 1e-300
+        merits = (counts[top] * np.log(counts[top] / expected + 1e-300)).sum(1)
     return [
         Value(
             _display(state.tables.names[span][entry]),
             float(usage[entry] / state.tally.unit[LONG]),
             dict(zip(classes, (counts[entry] / totals).tolist(), strict=True)),
         )
-        for entry in sorted(top.tolist(), key=lambda entry: (-usage[entry], entry))
+        for entry in top[np.lexsort((top, -merits))[:TOP_VALUES]].tolist()
     ]
 
 

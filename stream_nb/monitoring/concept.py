@@ -27,9 +27,9 @@ _SPANS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128])
 
 class ConceptDrift:
     def __init__(self) -> None:
-        self.total = 0
-        self._alarms: deque[Alarm] = deque(maxlen=ALARMS_KEPT)
-        self._losses: deque[float] = deque(maxlen=_HISTORY)  # since the last rise
+        self.total, self.loss_before = 0, 0.0
+        self.alarms: deque[Alarm] = deque(maxlen=ALARMS_KEPT)
+        self.losses: deque[float] = deque(maxlen=_HISTORY)  # since the last rise
         self._step = self._quiet_until = 0
         self._search_until = _LEAST_HISTORY + _SUSPICION
 
@@ -41,28 +41,36 @@ class ConceptDrift:
 
     def add(self, loss: float) -> bool:
         """Take the mean loss of one step. Returns whether it rose; the caller then alarms."""
-        self._losses.append(loss)
+        self.losses.append(loss)
         self._step = step = self._step + 1
         if step <= _LEAST_HISTORY:
             return False
         self._adwin.update(loss * _SCALE)
         if self._adwin.drift_detected:
             self._search_until = step + _SUSPICION
-        if step > self._search_until or not _rose(np.array(self._losses)):
+        if step > self._search_until or not _rose(np.array(self.losses)):
             return False
-        self._losses.clear()
+        if step >= self._quiet_until:
+            self.loss_before = float(np.median(self.losses))
+        self.losses.clear()
         if step < self._quiet_until:
             return False
         self._quiet_until = step + _QUIET
         return True
 
+    def resume(self, losses: list[float]) -> None:
+        """Take stored losses in place of our own."""
+        self.losses = deque(losses, _HISTORY)
+        self._step, self._quiet_until = len(losses), 0
+        self._search_until = self._step + _LEAST_HISTORY + _SUSPICION
+
     def raise_alarm(self, event: int) -> None:
         self.total += 1
-        self._alarms.append(Alarm(event, time.time()))
+        self.alarms.append(Alarm(event, time.time()))
 
     def drift(self) -> Drift:
-        lately = bool(self._alarms) and time.time() < self._alarms[-1].time + HOLD_SECONDS
-        return Drift(None, lately, self.total, list(self._alarms))
+        lately = bool(self.alarms) and time.time() < self.alarms[-1].time + HOLD_SECONDS
+        return Drift(None, lately, self.total, list(self.alarms))
 
 
 def _rose(losses: Floats) -> bool:

@@ -51,11 +51,11 @@ class Figures:
     declared_positive: str | None
     evaluated: int
     correct: int
-    recent_accuracy: float | None
     loss_sum: float
     squared_error_sum: float  # over events and classes
     confusion: Ints  # (actual, predicted)
     bands: Floats  # (class, band, [scores, their sum, those of events of that class])
+    thousandths: Ints  # (the first two classes, whether it was the true one, score in thousandths)
     aucs: list[float | None]  # of each class against the rest
     pairs: tuple[float, float]  # compared within windows of labels: in the right order, all
 
@@ -152,6 +152,16 @@ class Figures:
             for edge, (flagged, _, hits) in zip(BAND_EDGES[1:-1], above[1:], strict=True)
             if flagged
         ]
+
+    @property
+    def cutoffs(self) -> tuple[Ints, Ints] | None:
+        """For each threshold in thousandths: the scores that reach it, and those that came true."""
+        if self.positive is None:
+            return None
+        others, hits = self.thousandths[self.classes.index(self.positive), :, ::-1].cumsum(1)[
+            :, ::-1
+        ]
+        return others + hits, hits
 
     def _as_brier(self, squared_error: float) -> float | None:
         """Halved for two classes, as is the custom."""

@@ -11,7 +11,6 @@ from stream_nb.monitoring.class_index import ClassIndex
 from stream_nb.monitoring.figures import BAND_PERCENTS, Figures, ratio
 
 FLOOR = 1e-6  # of a probability, in log loss
-RECENT = 1_000  # labels behind the recent accuracy
 STEP = 25  # labels in one step of the loss stream
 SURPRISE = 2.0  # in that stream, the most by which one loss counts as above the mean
 AUC_WINDOW = 10_000  # labels within which the pair counters compare scores
@@ -23,11 +22,10 @@ _EVALUATED, _CORRECT, _LOSS, _SQUARED_ERROR, _STEP_LOSS = range(5)
 
 class _Sums(NamedTuple):
     totals: Floats
-    recent: Ints  # whether each of the last predictions was right
-    recent_losses: Floats
     confusion: Ints
     bands: Floats
     ranks: Codes  # of the open window: (class, whether the event was of it, rank of its score)
+    thousandths: Ints  # likewise, of all scores of the first two classes, by their value
 
 
 class Quality:
@@ -36,23 +34,14 @@ class Quality:
         size = class_index.capacity  # the pages of unused classes are never touched
         self._sums = _Sums(
             totals=np.zeros(5),
-            recent=np.zeros(RECENT, np.int64),
-            recent_losses=np.zeros(RECENT),
             confusion=np.zeros((size, size), np.int64),
             bands=np.zeros((size, len(BAND_PERCENTS), 3)),
             ranks=np.zeros((size, 2, _RANKS), np.int32),
+            thousandths=np.zeros((2, 2, 1_001), np.int64),
         )
         self._past_ranks = np.zeros((size, 2, _RANKS))
         self._past_pairs = np.zeros(2)
         self.evaluated = 0
-
-    @property
-    def recent_accuracy(self) -> float | None:
-        return ratio(self._sums.recent.sum(), min(self.evaluated, RECENT))
-
-    @property
-    def recent_log_loss(self) -> float | None:
-        return ratio(self._sums.recent_losses.sum(), min(self.evaluated, RECENT))
 
     def add(self, evaluations: Evaluations, start: int, stop: int, mix: Floats) -> Any:
         """Tally some rows, which must not cross the end of a window, and count labels in `mix`.
@@ -85,11 +74,11 @@ class Quality:
             declared_positive=positive_class,
             evaluated=self.evaluated,
             correct=int(self._sums.totals[_CORRECT]),
-            recent_accuracy=self.recent_accuracy,
             loss_sum=float(self._sums.totals[_LOSS]),
             squared_error_sum=float(self._sums.totals[_SQUARED_ERROR]),
             confusion=self._sums.confusion[:size, :size].copy(),
             bands=bands,
+            thousandths=self._sums.thousandths.copy(),
             aucs=list(map(ratio, ordered, compared, strict=True)),
             pairs=(float(pairs[0]), float(pairs[1])),
         )
@@ -119,7 +108,7 @@ def _rank(p: float) -> int:
 @compiled
 def _tally(rows: Any, class_codes: Codes, sums: _Sums, mix: Floats, steps: Floats) -> None:
     probabilities, actual, predicted = rows
-    totals, recent, recent_losses, confusion, bands, ranks = sums
+    totals, confusion, bands, ranks, thousandths = sums
     evaluated = int(totals[_EVALUATED])
     ended = 0
     for row in range(len(actual)):
@@ -133,11 +122,12 @@ def _tally(rows: Any, class_codes: Codes, sums: _Sums, mix: Floats, steps: Float
             bands[slot, band, 1] += p
             bands[slot, band, 2] += own
             ranks[slot, own, _rank(p)] += 1
+            if slot < 2:
+                thousandths[slot, own, max(0, min(int(p * 1_000), 1_000))] += 1
         right = int(predicted[row] == truth)
         loss = -np.log(max(probabilities[row, truth], FLOOR))
         confusion[class_codes[truth], class_codes[predicted[row]]] += 1
         mix[class_codes[truth]] += 1
-        recent[evaluated % RECENT], recent_losses[evaluated % RECENT] = right, loss
         evaluated += 1
         totals[_CORRECT] += right
         totals[_LOSS] += loss

@@ -4,7 +4,7 @@ from typing import Any
 
 from stream_nb.labels.join.campaign import GROUPS
 from stream_nb.monitoring.figures import Figures, ratio
-from stream_nb.monitoring.monitor import Measurements
+from stream_nb.monitoring.measurements import Measurements
 from stream_nb.monitoring.shift import Drift
 
 
@@ -21,7 +21,7 @@ def result(name: str, now: Measurements) -> dict[str, Any]:
         "log_loss": figures.log_loss,
         "brier": figures.brier,
         "roc_auc": figures.auc,
-        "recent_accuracy": figures.recent_accuracy,
+        "recent_accuracy": now.recent_accuracy,
         "expected_accuracy": counts.expected_accuracy,
         "baseline": {
             "accuracy": figures.baseline_accuracy,

@@ -54,6 +54,8 @@ class Status:
     partitions: int = 0  # assigned to this replica
     lag: int = 0  # unread records in those partitions
     expired_records: int = 0  # deleted from an input topic before they were read
+    last_expired: float = 0  # when that was last found, in epoch seconds
+    failures: int = 0  # times that it went back to what was committed
     customers: int = 0  # with running features
     schedule_time: float | None = None  # epoch seconds; in the partition that is furthest behind
     waiting: int = 0  # predictions that wait for a label

@@ -137,9 +137,14 @@ class Service:
             if self._member and self._config.kafka.instance_id:
                 self._yield_to_successor(self._member)
             self._disconnect("connecting")
+            self._publish(failures=self.status.failures + 1)
             self._clock.sleep(_RETRY_SECONDS)
 
     def close(self) -> None:
+        if self._connection and self._task and self.stopping.is_set():
+            with suppress(KafkaFailure):
+                for store in self.stores:
+                    store.finish(self._connection)
         self._disconnect("stopping")
         for store in self.stores:
             store.close()
@@ -244,7 +249,10 @@ class Service:
         if starts != committed or is_news:  # a start or a gap counts once
             self._task.commit_starts()
             self._count([])
-        self._publish(state="running", expired_records=self.status.expired_records + expired)
+        if expired:
+            total = self.status.expired_records + expired
+            self._publish(expired_records=total, last_expired=self._clock.time())
+        self._publish(state="running")
         log.info("Serving %s", ", ".join(map(str, partitions)) or "no partition, as a spare")
 
     def _writer(self) -> PredictionWriter:

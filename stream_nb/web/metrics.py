@@ -13,7 +13,8 @@ from stream_nb.config import Config
 from stream_nb.labels.due import LABEL_OUTCOMES
 from stream_nb.labels.join.campaign import GROUPS
 from stream_nb.monitoring.figures import BAND_EDGES, Figures
-from stream_nb.monitoring.monitor import Measurements, Monitor
+from stream_nb.monitoring.measurements import Measurements
+from stream_nb.monitoring.monitor import Monitor
 from stream_nb.monitoring.status import Status
 from stream_nb.monitoring.traffic import Counts
 
@@ -110,7 +111,8 @@ def _quality(now: Measurements) -> Iterator[Family]:
     yield Family("squared_error_total", text, figures.squared_error_sum)
     yield Family("auc_pairs_total", "Pairs of scores compared, for ROC AUC.", pairs)
     yield Family("auc_ordered_pairs_total", "Such pairs that were in the right order.", ordered)
-    yield Family("accuracy", "Over this replica's recent labels.", figures.recent_accuracy)
+    yield Family("accuracy", "Over this replica's recent labels.", now.recent_accuracy)
+    yield Family("worse_than_prior", "1 while recent labels show that.", now.quality.worse_in > 0)
 
 
 def _bands(figures: Figures) -> Iterator[Family]:
@@ -208,6 +210,8 @@ def _progress(status: Status) -> Iterator[Family]:
     yield Family("assigned_partitions", "Input partitions of this replica.", status.partitions)
     yield Family("consumer_lag_records", "Unread records in those partitions.", status.lag)
     yield Family("expired_records_total", "Deleted before they were read.", status.expired_records)
+    yield Family("last_expired_timestamp_seconds", "When some last were.", status.last_expired)
+    yield Family("failures_total", "Returns to what was committed.", status.failures)
     yield Family("vocabulary_entries", "Categories or words held.", held, ("feature",))
     yield Family(
         "vocabulary_evictions_total", "Categories or words dropped.", evicted, ("feature",)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -11,7 +10,7 @@ import numpy as np
 from stream_nb.config import Config
 from stream_nb.model.feature_summary import FeatureSummary
 from stream_nb.monitoring.features import THRESHOLD
-from stream_nb.monitoring.monitor import Measurements
+from stream_nb.monitoring.measurements import Measurements
 from stream_nb.monitoring.result import result
 from stream_nb.monitoring.status import Status
 
@@ -28,13 +27,10 @@ def view(
     """For the live page, or without `status` for a report."""
     classes = _classes(now, features)[: max(8, _CURVES // len(config.features))]
     learned = {feature.name: feature for feature in features}
-    history = [
-        (b.time, (b.events - a.events) / (b.time - a.time), b.accuracy)
-        for a, b in pairwise(now.history)
-    ]
+    history = now.history
     state = result(config.name, now) | {
         "time": time.time(),
-        "since": now.history[0].time,
+        "since": now.began,
         "service": status and _service(status),
         "label_drifting": now.label_drift.drifting,
         "prediction_drifting": now.prediction_drift.drifting,

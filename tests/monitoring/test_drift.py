@@ -227,7 +227,7 @@ def eventful(batch):
             now.counts.events,
             now.figures.accuracy,
             now.figures.log_loss,
-            now.figures.recent_accuracy,
+            now.recent_accuracy,
             now.drifting_features,
         ),
         now.curve,

@@ -50,7 +50,7 @@ def test_overall_figures(served):
     scores = for_sklearn(probabilities)
     own = probabilities[np.arange(len(actual)), actual]
     assert now.figures.accuracy == approx(metrics.accuracy_score(actual, predicted))
-    assert now.figures.recent_accuracy == approx(np.mean((actual == predicted)[-1_000:]))
+    assert now.recent_accuracy == approx(np.mean((actual == predicted)[-1_000:]))
     assert now.figures.log_loss == approx(-np.log(own.clip(1e-6)).mean())
     if own.min() > 1e-6:
         assert now.figures.log_loss == approx(metrics.log_loss(actual, scores))
@@ -126,7 +126,7 @@ def test_nothing_evaluated_gives_no_figures():
     run.feed({"x": [1, 2, "three"]})
     now = run.monitor.measurements()
     assert (now.counts.events, now.counts.predictions, now.counts.rejected.total()) == (3, 2, 1)
-    assert now.figures.accuracy is now.figures.recent_accuracy is now.figures.log_loss is None
+    assert now.figures.accuracy is now.recent_accuracy is now.figures.log_loss is None
 
 
 def test_classes_go_by_name_when_the_model_is_replaced():

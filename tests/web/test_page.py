@@ -59,9 +59,7 @@ def test_the_live_page_draws_and_updates(browser):
         until(browser, "#verdicts", "Drift in z")
         assert text(browser, "#drift .rank.bad .clip") == ["z"]
         assert text(browser, "#influence .clip") == ["x", "z"]
-        assert f"{run.monitor.measurements().figures.recent_accuracy:.1%}" in text(
-            browser, ".tile strong"
-        )
+        assert f"{run.monitor.measurements().recent_accuracy:.1%}" in text(browser, ".tile strong")
         until(browser, "#accuracy .annotation-text", "z")
         for chart in (*CHARTS, "throughput"):
             assert text(browser, f"#{chart} .trace, #{chart} image"), chart

@@ -9,6 +9,8 @@ from itertools import islice
 from operator import attrgetter
 from uuid import uuid4
 
+from msgspec.structs import replace
+
 from stream_nb.clock import Clock
 from stream_nb.columns.batch import NEVER
 from stream_nb.columns.packing import pack_columns, unpack_columns
@@ -22,7 +24,7 @@ from stream_nb.model import snapshot
 from stream_nb.model.model import Model
 from stream_nb.model.settings import Settings
 from stream_nb.service.model_log import entries
-from stream_nb.service.model_log.positions import Position, Progress, Target
+from stream_nb.service.model_log.positions import MonitorState, Position, Progress, Target
 
 log = logging.getLogger(__name__)
 
@@ -84,6 +86,7 @@ class ModelLog:
         self.topic_times: dict[str, int] = {}
         self.outputs: set[str] = set()
         self.resent: dict[str, int] = {}
+        self.monitors: list[MonitorState] = []
         self._abstain_until = 0.0
         self._admin, self._consumer = admin, consumer
         self._heartbeat, self._clock = heartbeat, clock
@@ -120,6 +123,7 @@ class ModelLog:
             if isinstance(entry, entries.ImportEntry):
                 self.target, entry = entry.target, entries.SnapshotEntry(end, end, {}, entry.model)
                 self.topic_times = {}
+                self.monitors = self.monitors if entry.model else []  # a start from nothing
             if isinstance(entry, entries.ReportsEntry):
                 self._note(entry.progress)
             elif isinstance(entry, entries.SnapshotEntry):
@@ -129,6 +133,7 @@ class ModelLog:
                     best, self._covered = entry, (writer, sequence)
                     self.target = entry.progress.target or self.target
                     self._note(Progress(topic_times=entry.progress.topic_times))
+                    self._note(Progress(monitors=entry.progress.monitors + self.monitors))
             del entry
         # An entry that is still in the log is never older than what a snapshot took from it.
         older = {at.partition: at for _, positions in sorted(in_snapshots) for at in positions}
@@ -166,6 +171,14 @@ class ModelLog:
             self._write(producer, entries.ReportsEntry({}, news))
             self._note(news)
 
+    def commit_monitor(self, producer: Producer, state: MonitorState) -> None:
+        """Call between transactions."""
+        producer.begin()
+        self._write(producer, entries.ReportsEntry({}, news := Progress(monitors=[state])))
+        producer.commit()
+        self._since_snapshot += len(state.data)
+        self._note(news)
+
     def snapshot_if_due(self, producer: Producer, model: Model) -> None:
         """Call between transactions, when the model holds committed work alone."""
         if not self._snapshot_is_due(model):
@@ -177,7 +190,9 @@ class ModelLog:
             versions.append((now, model.version))
         stored = memoryview(snapshot.dumps(model, rows_from=expired[0][1] if expired else 0))
         positions, outputs = list(self.positions.values()), sorted(self.outputs)
-        progress = Progress(self.target, positions, self.topic_times, outputs, self.resent)
+        progress = Progress(
+            self.target, positions, self.topic_times, outputs, self.resent, self.monitors
+        )
         entry = entries.SnapshotEntry(
             self.epoch, self.offset, self.reports, stored, progress, versions
         )
@@ -254,6 +269,10 @@ class ModelLog:
         """Of two configs that claim one name at once, the first in the log keeps it."""
         self.positions |= {at.partition: at for at in progress.positions}
         self.topic_times |= self._later(progress.topic_times)
+        for state in progress.monitors:  # an older one stays only for partitions that it alone has
+            left = [(old, set(old.partitions) - set(state.partitions)) for old in self.monitors]
+            self.monitors = [replace(old, partitions=sorted(own)) for old, own in left if own]
+            self.monitors.append(state)
         self.outputs.update(progress.outputs)
         self.resent |= {
             key: at for key, at in progress.resent.items() if at > self.resent.get(key, 0)

@@ -34,6 +34,12 @@ class Position(NamedTuple):
         return Partition(self.topic, self.number)
 
 
+class MonitorState(Struct, frozen=True):
+    partitions: list[int]  # of the input, which it watched
+    is_alarmed: bool
+    data: bytes
+
+
 class Progress(Struct, omit_defaults=True):
     """In an entry, only what has changed. In a snapshot, all of it."""
 
@@ -42,3 +48,4 @@ class Progress(Struct, omit_defaults=True):
     topic_times: dict[str, int] = field(default_factory=dict)  # see `ScheduleTracker.own_times`
     outputs: list[str] = field(default_factory=list)  # the topics that this name has written to
     resent: dict[str, int] = field(default_factory=dict)  # offsets of rejected records, by reason
+    monitors: list[MonitorState] = field(default_factory=list)  # oldest first

@@ -8,6 +8,7 @@ from stream_nb.service.stores.changelog_store import ChangelogStore
 from stream_nb.service.stores.features_store import FeaturesStore
 from stream_nb.service.stores.history_store import HistoryStore
 from stream_nb.service.stores.model_store import ModelStore
+from stream_nb.service.stores.monitor_store import MonitorStore
 from stream_nb.service.stores.state_store import StateStore
 from stream_nb.service.stores.watermark_store import WatermarkStore
 
@@ -26,6 +27,7 @@ def state_stores(
     if engine.join:
         stores.append(ChangelogStore(config.waiting_topic, engine.join.partitions))
         stores.append(WatermarkStore(config, engine, model, deserializer))
+    stores.append(MonitorStore(monitor, model))
     if config.model.history:
         stores.append(HistoryStore(config, engine, model, monitor))
     return stores

@@ -34,7 +34,7 @@ class StateStore:
         maintain, verify, restore               once partitions are assigned
         prepare..., flush, commit, maintain     for each transaction
         abort                                   when Kafka fails, before it connects again
-        close
+        finish, close                           at a stop
 
     A store overrides those that it needs.
     """
@@ -62,6 +62,9 @@ class StateStore:
 
     def maintain(self, connection: Connection) -> None:
         """Between transactions, also while no partition is assigned."""
+
+    def finish(self, connection: Connection) -> None:
+        """The service is about to stop, and is still connected."""
 
     def report(self, status: Status) -> Status:
         """Add its own figures."""
