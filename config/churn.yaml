@@ -35,6 +35,8 @@ labels:
 model:
   classes: ["no", "yes"]
   positive_class: "yes"
+monitoring:
+  segments: [plan]
 output:
   reasons: 2
   reasons_for: positive

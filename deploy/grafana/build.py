@@ -173,6 +173,33 @@ def late_labels():
     ]
 
 
+def trouble():
+    rejected = ratio(flow("rejected"), flow("records"))
+    lost = rate("labels", only=', outcome=~"unmatched|late"')
+    labels = rate("labels", only=', outcome=~"matched|unmatched|late|repeated"')
+    red = "green", (1, "red")
+    return [
+        tile("Worse than the prior just now", "bool_yes_no", gauge("worse_than_prior"), *red),
+        tile("Rejected", "percentunit", rejected, "green", (0.01, "orange"), (0.5, "red")),
+        tile("Labels late or unmatched", "percentunit", ratio(lost, labels), "green", (0.5, "red")),
+        tile("Failures", "none", count("failures"), "green", (1, "orange"), (6, "red")),
+        tile("Records expired", "short", gauge("expired_records_total", "sum"), *red),
+        tile("History failing", "bool_yes_no", gauge("history_failing"), *red),
+    ]
+
+
+def segments_and_campaign():
+    by, name = "field, value", "{{field}}: {{value}}"
+    loss = ratio(rate("segment_log_loss", by), rate("segment_evaluated", by))
+    auc = ratio(rate("segment_auc_ordered_pairs", by), rate("segment_auc_pairs", by))
+    came_true = ratio(count("campaign_positive", "group"), count("campaign_flagged", "group"))
+    return [
+        chart("Log loss by segment", "none", {name: loss}),
+        chart("ROC AUC by segment", "none", {name: auc}),
+        bars("Flagged predictions that came true", "percentunit", {"{{group}}": came_true}),
+    ]
+
+
 def shadow():
     def both(expr):
         return {"$model": expr, "$shadow": expr.replace("$model", "$shadow")}
@@ -211,11 +238,12 @@ def build():
         )
     )
     rows = {
-        "At a glance": overview(),
+        "At a glance": trouble() + overview(),
         "Quality": quality(),
         "Drift": drift(),
         "Traffic": traffic(),
         "Late labels": late_labels(),
+        "Segments and the campaign": segments_and_campaign(),
         "Against the shadow": shadow(),
     }
     for title, panels in rows.items():

@@ -100,8 +100,16 @@ groups:
         annotations:
           summary: "{{ $labels.model }} is falling behind its input."
           runbook: docs/runbook.md#streamnblaggrowing
+      - alert: StreamNBFailingRepeatedly
+        expr: max by (model) (increase(streamnb_failures_total[15m])) > 5
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.model }} keeps losing its connection or its transactions."
+          runbook: docs/runbook.md#streamnbfailingrepeatedly
       - alert: StreamNBRecordsExpired
-        expr: sum by (model) (increase(streamnb_expired_records_total[1h])) > 0
+        # A time, since a counter may have risen before its first scrape.
+        expr: time() - (max by (model) (max_over_time(streamnb_last_expired_timestamp_seconds[1h])) > 0) < 3600
         labels: {severity: warning}
         annotations:
           summary: Input of {{ $labels.model }} was deleted before it was read.
@@ -131,6 +139,13 @@ groups:
         annotations:
           summary: "{{ $labels.model }} does worse than always predicting the prior."
           runbook: docs/runbook.md#streamnbworsethanbaseline
+      - alert: StreamNBWorseJustNow
+        expr: max by (model) (streamnb_worse_than_prior) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: On its latest labels, {{ $labels.model }} does worse than the prior.
+          runbook: docs/runbook.md#streamnbworsejustnow
       - alert: StreamNBConceptDrift
         expr: sum by (model) (increase(streamnb_concept_drifts_total[30m])) > 0
         labels: {severity: info}
@@ -182,6 +197,35 @@ groups:
         annotations:
           summary: Labels for {{ $labels.model }} have stalled.
           runbook: docs/runbook.md#streamnblabelsstalled
+      - alert: StreamNBNoLabels
+        expr: |
+          sum by (model) (increase(streamnb_predictions_total[1d])) > 0
+          unless sum by (model) (increase(streamnb_evaluated_total[1d])) > 0
+          unless sum by (model) (increase(streamnb_learned_total[1d])) > 0
+          unless sum by (model) (increase(streamnb_labels_total{outcome=~"matched|unmatched|late"}[1d])) > 0
+        for: 26h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }} scores events, but gets no labels."
+          runbook: docs/runbook.md#streamnbnolabels
+      - alert: StreamNBLabelsLate
+        expr: |
+          sum by (model) (increase(streamnb_labels_total{outcome="late"}[1h]))
+          > 10 + 0.1 * sum by (model) (increase(streamnb_labels_total{outcome="matched"}[1h]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Labels for {{ $labels.model }} come after their predictions fell due.
+          runbook: docs/runbook.md#streamnblabelslate
+      - alert: StreamNBLabelsUnmatched
+        expr: |
+          sum by (model) (increase(streamnb_labels_total{outcome="unmatched"}[1h]))
+          > 20 + 9 * sum by (model) (increase(streamnb_labels_total{outcome=~"matched|early"}[1h]))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Labels for {{ $labels.model }} match no prediction.
+          runbook: docs/runbook.md#streamnblabelsunmatched
       - alert: StreamNBScheduleStalled
         expr: |
           min by (model) (changes(streamnb_schedule_timestamp_seconds[30m])) == 0

@@ -95,15 +95,15 @@ tests:
               summary: churn is falling behind its input.
               runbook: docs/runbook.md#streamnblaggrowing
 
-  - name: Records expire
+  - name: Records expire before the first scrape, and the alert ends after an hour
     interval: 1m
     input_series:
-      - series: streamnb_expired_records_total{model="churn"}
-        values: 0x10 500x10
+      - series: streamnb_last_expired_timestamp_seconds{model="churn"}
+        values: 30x90
     alert_rule_test:
-      - {alertname: StreamNBRecordsExpired, eval_time: 10m, exp_alerts: []}
+      - {alertname: StreamNBRecordsExpired, eval_time: 70m, exp_alerts: []}
       - alertname: StreamNBRecordsExpired
-        eval_time: 12m
+        eval_time: 10m
         exp_alerts:
           - exp_labels: {severity: warning, model: churn}
             exp_annotations:
@@ -326,3 +326,84 @@ tests:
             exp_annotations:
               summary: churn cannot keep snapshots for a rollback.
               runbook: docs/runbook.md#streamnbhistoryfailing
+
+  - name: One failover, then a failure every minute
+    interval: 1m
+    input_series:
+      - series: streamnb_failures_total{model="churn"}
+        values: 0x5 3x30 4+1x30
+    alert_rule_test:
+      - {alertname: StreamNBFailingRepeatedly, eval_time: 30m, exp_alerts: []}
+      - alertname: StreamNBFailingRepeatedly
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: critical, model: churn}
+            exp_annotations:
+              summary: churn keeps losing its connection or its transactions.
+              runbook: docs/runbook.md#streamnbfailingrepeatedly
+
+  - name: A bad minute, then a bad quarter of an hour
+    interval: 1m
+    input_series:
+      - series: streamnb_worse_than_prior{model="churn"}
+        values: 0x5 1x1 0x5 1x15
+    alert_rule_test:
+      - {alertname: StreamNBWorseJustNow, eval_time: 12m, exp_alerts: []}
+      - alertname: StreamNBWorseJustNow
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: churn}
+            exp_annotations:
+              summary: On its latest labels, churn does worse than the prior.
+              runbook: docs/runbook.md#streamnbworsejustnow
+
+  - name: No label ever arrives
+    interval: 5m
+    input_series:
+      - series: streamnb_predictions_total{model="churn"}
+        values: 0+100x400
+      - series: streamnb_evaluated_total{model="churn"}
+        values: 0x400
+    alert_rule_test:
+      - {alertname: StreamNBNoLabels, eval_time: 25h, exp_alerts: []}
+      - alertname: StreamNBNoLabels
+        eval_time: 27h
+        exp_alerts:
+          - exp_labels: {severity: warning, model: churn}
+            exp_annotations:
+              summary: churn scores events, but gets no labels.
+              runbook: docs/runbook.md#streamnbnolabels
+
+  - name: A few labels are late, then a third
+    interval: 1m
+    input_series:
+      - series: streamnb_labels_total{model="churn", outcome="matched"}
+        values: 0+100x130
+      - series: streamnb_labels_total{model="churn", outcome="late"}
+        values: 0+2x70 142+50x60
+    alert_rule_test:
+      - {alertname: StreamNBLabelsLate, eval_time: 70m, exp_alerts: []}
+      - alertname: StreamNBLabelsLate
+        eval_time: 110m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: churn}
+            exp_annotations:
+              summary: Labels for churn come after their predictions fell due.
+              runbook: docs/runbook.md#streamnblabelslate
+
+  - name: Half of the labels match, then none
+    interval: 1m
+    input_series:
+      - series: streamnb_labels_total{model="churn", outcome="matched"}
+        values: 0+50x70 3500x120
+      - series: streamnb_labels_total{model="churn", outcome="unmatched"}
+        values: 0+50x190
+    alert_rule_test:
+      - {alertname: StreamNBLabelsUnmatched, eval_time: 100m, exp_alerts: []}
+      - alertname: StreamNBLabelsUnmatched
+        eval_time: 180m
+        exp_alerts:
+          - exp_labels: {severity: warning, model: churn}
+            exp_annotations:
+              summary: Labels for churn match no prediction.
+              runbook: docs/runbook.md#streamnblabelsunmatched

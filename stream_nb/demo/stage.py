@@ -46,6 +46,7 @@ SETTINGS = {  # as in config/churn.yaml, which is not installed with the package
     },
     "labels": {"wait": "30d", "when": {"yes": {"type": "cancel"}}, "default": "no"},
     "model": {"classes": ["no", "yes"], "positive_class": "yes"},
+    "monitoring": {"segments": ["plan"]},
     "output": {"reasons": 2, "reasons_for": "positive"},
 }
 HISTORY_DAYS = 75  # enough to learn from the first scores, and to judge later ones

@@ -37,7 +37,6 @@ class Measurements(Lately):
     growing: set[str]  # features that may grow with no alarm
     curve: list[tuple[int, float]]  # event number, accuracy
     history: list[TrafficPoint]
-    began: float  # epoch seconds
 
     @property
     def drifting_features(self) -> list[str]:

@@ -84,7 +84,6 @@ class Monitor:
                 growing=features.growing(),
                 curve=self._curve.points(),
                 history=self._seconds.points(),
-                began=self._seconds.began,
             )
 
     def verdicts(self, status: Status) -> list[Verdict]:

@@ -64,13 +64,13 @@ class RecentLabels:
             gaps = losses[-count:] - priors[-count:]
             doubt = 4 * gaps.std() / math.sqrt(count)
             if gaps.mean() > max(doubt, 0.05 * priors.mean()):
-                return found._replace(worse_in=count, worse_accuracy=hits[-count:].mean())
+                return found._replace(worse_in=count, worse_accuracy=float(hits[-count:].mean()))
             if gaps.mean() < -doubt and losses.mean() > priors.mean():
                 return RecentQuality(
                     count,
-                    hits[-count:].mean(),
-                    losses[-count:].mean(),
-                    priors[-count:].mean(),
+                    float(hits[-count:].mean()),
+                    float(losses[-count:].mean()),
+                    float(priors[-count:].mean()),
                     0,
                     None,
                     self.last_time,

@@ -16,7 +16,7 @@ from stream_nb.monitoring.monitor import Monitor
 from stream_nb.monitoring.status import Status
 from stream_nb.web.view import view
 
-_SCRIPTS = ("format.js", "charts.js", "panels.js", "main.js")
+_SCRIPTS = ("format.js", "charts.js", "panels.js", "cutoff.js", "main.js")
 _CPU_SHARE = 0.02  # the most that viewers take from the service, however many they are
 
 
@@ -53,9 +53,8 @@ class LiveState:
         with self._lock:
             if time.monotonic() >= self._stale_at:
                 began, status = time.thread_time(), self._status()
-                self._json = view(
-                    self._config, self._monitor.measurements(), status.model.features, status
-                )
+                now, verdicts = self._monitor.measurements(), self._monitor.verdicts(status)
+                self._json = view(self._config, now, status.model.features, status, verdicts)
                 pause = (time.thread_time() - began) / _CPU_SHARE
                 self._stale_at = time.monotonic() + min(max(pause, 0.5), 30)
             return self._json

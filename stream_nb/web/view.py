@@ -13,6 +13,7 @@ from stream_nb.monitoring.features import THRESHOLD
 from stream_nb.monitoring.measurements import Measurements
 from stream_nb.monitoring.result import result
 from stream_nb.monitoring.status import Status
+from stream_nb.monitoring.verdicts import QUESTIONS, Verdict, of_replay
 
 _ALARMS = 200
 _CURVES = 4_000  # features times classes; past it, the rarest classes are not drawn
@@ -23,21 +24,23 @@ def view(
     now: Measurements,
     features: Sequence[FeatureSummary],
     status: Status | None = None,
+    verdicts: Sequence[Verdict] = (),
 ) -> bytes:
     """For the live page, or without `status` for a report."""
     classes = _classes(now, features)[: max(8, _CURVES // len(config.features))]
     learned = {feature.name: feature for feature in features}
-    history = now.history
+    cutoffs = now.figures.cutoffs
     state = result(config.name, now) | {
         "time": time.time(),
-        "since": now.began,
         "service": status and _service(status),
-        "label_drifting": now.label_drift.drifting,
-        "prediction_drifting": now.prediction_drift.drifting,
-        "concept_drifting": now.concept_drift.drifting,
+        "verdicts": list(zip(QUESTIONS, verdicts or of_replay(now), strict=True)),
+        "rate": now.rate,
+        "recent": now.quality._asdict(),
+        "threshold": config.model.threshold if config.model.positive_class else None,
+        "cutoffs": cutoffs and [each.tolist() for each in cutoffs],
         "alarms": sorted(_alarms(now), key=lambda alarm: alarm["event"])[-_ALARMS:],
         "curve": [] if status else now.curve,
-        "history": history,
+        "history": now.history if status else [],
         "drift_threshold": THRESHOLD,
         "drawn_classes": classes,
         "features": [
@@ -46,17 +49,17 @@ def view(
                 "kind": kind,
                 "drift": now.feature_drift[name].score,
                 "drifting": now.feature_drift[name].drifting,
-                "missing": now.missing[name],
+                "growing": name in now.growing,
                 **_learned(learned.get(name) or FeatureSummary(name, kind, 0), classes),
             }
             for name, kind in config.feature_schema.kinds.items()
         ],
     }
-    return msgspec.json.encode(state)  # writes NaN as null
+    return msgspec.json.encode(state, enc_hook=float)  # writes NaN as null
 
 
 def _service(status: Status) -> dict[str, Any]:
-    shown = ("ready", "lag", "waiting", "misaligned")
+    shown = ("waiting", "history", "history_failing")
     return {name: getattr(status, name) for name in shown} | {"model_version": status.model.version}
 
 
@@ -83,4 +86,9 @@ def _learned(feature: FeatureSummary, classes: list[str]) -> dict[str, Any]:
 def _alarms(now: Measurements) -> Iterator[dict[str, Any]]:
     for kind, feature, drift in now.drifts():
         for alarm in drift.alarms[-_ALARMS:]:
-            yield {"kind": kind, "feature": feature, **alarm._asdict()}
+            yield {
+                "kind": kind,
+                "feature": feature,
+                **alarm._asdict(),
+                "open": drift.drifting and alarm == drift.alarms[-1],
+            }

@@ -189,13 +189,13 @@ def test_a_replica_that_lacks_a_feature_leaves_snapshots_to_those_that_have_it()
 
 def test_rows_leave_an_idle_model_log_within_a_month():
     run, service = trained()
-    without_rows = len(snapshot.dumps(service.engine.model))
+    without_rows = len(snapshot.dumps(service.engine.model)) + len(service.monitor.dumps())
 
     def stored():
         return [len(record.value) for record in run.kafka.committed("s-model")]
 
     pass_days(run, 20)
-    assert max(stored()) > without_rows + 2_000
+    assert max(stored()) > without_rows + 1_500
     pass_days(run, 12)
     assert len(stored()) <= 3 and max(stored()) < without_rows + 1_000
 

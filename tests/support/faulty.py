@@ -45,7 +45,7 @@ def _reach(step):
 class FaultyProducer:
     def __init__(self, producer):
         self._producer = producer
-        self.close = producer.close
+        self.close, self.flush = producer.close, producer.flush
 
     def begin(self):
         self._producer.begin()

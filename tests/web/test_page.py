@@ -12,7 +12,7 @@ from stream_nb.web.server import Server
 from tests.support.browser import chromium
 from tests.support.monitored import Monitored, labelled
 
-CHARTS = ("accuracy", "confusion", "calibration", "distributions")
+CHARTS = ("accuracy", "cutoff-chart", "calibration", "distributions")
 
 
 @pytest.fixture(scope="module")
@@ -57,15 +57,18 @@ def test_the_live_page_draws_and_updates(browser):
 
         run.feed(labelled(random, 2_000) | {"z": random.normal(1, size=2_000)})
         until(browser, "#verdicts", "Drift in z")
-        assert text(browser, "#drift .rank.bad .clip") == ["z"]
-        assert text(browser, "#influence .clip") == ["x", "z"]
+        assert browser.title.startswith("⚠ Drift in z")
+        assert text(browser, "#drift .rank.bad .name") == ["z"]
+        assert text(browser, "#influence .name") == ["x", "z"]
         assert f"{run.monitor.measurements().recent_accuracy:.1%}" in text(browser, ".tile strong")
         until(browser, "#accuracy .annotation-text", "z")
         for chart in (*CHARTS, "throughput"):
-            assert text(browser, f"#{chart} .trace, #{chart} image"), chart
+            assert text(browser, f"#{chart} .trace"), chart
         assert browser.get_log("browser") == []
 
     until(browser, "#pill", "No answer")
+    assert browser.find_element("id", "lost").is_displayed() and not text(browser, ".verdict.good")
+    assert browser.title.startswith("⚠ No answer")
     browser.get("about:blank")
     assert {entry["source"] for entry in browser.get_log("browser")} <= {"network"}
 
@@ -77,10 +80,10 @@ def test_names_like_html_stay_text_in_a_report_that_loads_nothing(browser, tmp_p
     open_report(browser, run, tmp_path)
     until(browser, "#distributions .xtick", value)
     assert set(text(browser, "#legend button")) == set(classes)
-    assert classes[0] in text(browser, "#confusion .xtick")
+    assert classes[0] in text(browser, "#confusion td")
     assert feature in text(browser, "#accuracy .annotation-text")
     assert f"Drift in {feature}" in text(browser, ".verdict strong")
-    assert text(browser, "img, a, b, i") == []
+    assert text(browser, "img, a, :not(.note) > b, i") == []
     assert all(text(browser, f"#{chart} svg") for chart in CHARTS)
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
 
@@ -98,6 +101,53 @@ def test_any_of_many_features_and_classes_can_be_found(browser, tmp_path):
     assert len(text(browser, f"{shown} .trace")) == 8
     browser.find_elements("css selector", "#legend button")[29].click()
     assert len(text(browser, f"{shown} .trace")) == 9
+    browser.find_element("id", "filter").send_keys("z")
+    assert browser.find_element("id", "no-match").text == "No feature has “f39z” in its name."
+
+
+def test_a_threshold_shows_what_it_would_have_flagged(browser, tmp_path):
+    run, events = Monitored({"x": "numeric"}), labelled(np.random.default_rng(0), 3_000)
+    met = [outcome.evaluations for outcome in run.feed(events, batch=100) if outcome.evaluations]
+    scores = np.concatenate([each.probabilities[:, each.classes.index("yes")] for each in met])
+    is_true = np.concatenate([np.array(each.classes)[each.actual] == "yes" for each in met])
+    open_report(browser, run, tmp_path)
+    field = browser.find_element("id", "threshold")
+    field.clear()
+    field.send_keys("0.83")
+    flagged, caught = (scores >= 0.83).sum(), (is_true & (scores >= 0.83)).sum()
+    wanted = [f"{flagged:,}", f"{caught:,}", f"{caught / flagged:.1%}"]
+    assert text(browser, "#cutoff-tiles strong")[:3] == wanted
+
+
+def test_long_names_fit_a_phone(browser, tmp_path):
+    random, feature = np.random.default_rng(0), "days_since_the_last_visit_" * 5
+    run = Monitored({"x": "numeric", feature: "numeric"})
+    classes = ["cancelled_within_the_first_" * 3 + end for end in ("week", "month", "year")]
+    run.feed(labelled(random, 5_000, classes) | {feature: np.repeat([0, 1], [3_000, 2_000])})
+    phone = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    try:
+        open_report(browser, run, tmp_path)
+        assert f"Drift in {feature}" in text(browser, ".verdict strong")
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= 390
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+@pytest.mark.parametrize(
+    ("state", "answer"),
+    [
+        ({"state": "connecting"}, "Cut off from Kafka"),
+        ({"state": "running", "registry_away": True}, "Waiting for Schema Registry"),
+        ({"state": "running", "lag": 5_000}, "Stalled"),
+    ],
+)
+def test_a_service_that_scores_nothing_says_why(browser, state, answer):
+    run = Monitored({"x": "numeric"})
+    with closing(Server(run.config, run.monitor, lambda: Status(**state))) as server:
+        browser.get(server.url)
+        until(browser, ".verdict.bad strong", answer)
+        browser.get("about:blank")
 
 
 def test_a_report_of_nothing_draws(browser, tmp_path):

@@ -33,7 +33,7 @@ _DATE = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?\b|\d\d?([-/.])\d\d?\2\d{4}\b")
 _AMOUNTS = re.compile("amount|balance|revenue|income|salary|price|value|sales|bytes|total|count")
 
 
-class Verdict(NamedTuple):
+class ColumnRole(NamedTuple):
     role: Kind | Literal["id", "time", "unused"]
     note: str  # on a feature's values, or why the column is no feature
 
@@ -52,30 +52,34 @@ def is_number(cell: str, in_table: bool = True) -> bool:
         return False
 
 
-def judge(name: str, sample: Sample) -> Verdict:
+def judge(name: str, sample: Sample) -> ColumnRole:
     if not is_field_name(name):
-        return Verdict("unused", BAD_NAME)
+        return ColumnRole("unused", BAD_NAME)
     spelled = Counter(sample.columns[name].values())
     if LIST in spelled:
-        return Verdict("unused", "holds lists of objects or of lists, or very long ones")
+        return ColumnRole("unused", "holds lists of objects or of lists, or very long ones")
     if has_lists(list(spelled)):
         return _of_lists(name, spelled)
     values = without_missing(spelled)
     if not values:
-        return Verdict("unused", "has no values")
+        return ColumnRole("unused", "has no values")
     if _is_constant(values, spelled):
-        return Verdict("unused", f"is always {_examples(values)}")
+        return ColumnRole("unused", f"is always {_examples(values)}")
     if found := formats_of(name, values):
         if found.is_ambiguous:
-            return Verdict("unused", f"holds dates, but {ambiguity(found)}; see --time-format")
-        return Verdict("time", "is a time; an age or a weekday made from it may help")
+            return ColumnRole("unused", f"holds dates, but {ambiguity(found)}; see --time-format")
+        return ColumnRole("time", "is a time; an age or a weekday made from it may help")
     if name.startswith("__"):
-        return Verdict("unused", "describes the record, as Debezium's fields do, not the customer")
+        return ColumnRole(
+            "unused", "describes the record, as Debezium's fields do, not the customer"
+        )
     if personal := find_personal(name, values):
-        return Verdict("unused", f"holds {personal}, which a model should not store")
+        return ColumnRole("unused", f"holds {personal}, which a model should not store")
     kind = infer_kind(name, spelled, partial(is_number, in_table=sample.is_table))
     if kind == "binary":
-        return Verdict(kind, "") if _are_flags(spelled) else _of_names(name, "categorical", spelled)
+        return (
+            ColumnRole(kind, "") if _are_flags(spelled) else _of_names(name, "categorical", spelled)
+        )
     strays = Counter({v: n for v, n in values.items() if not is_number(v, sample.is_table)})
     if strays.total() <= MAX_STRAYS * values.total():
         return _of_numbers(name, kind, values, strays, sample)
@@ -96,37 +100,37 @@ def _is_constant(values: Counter[str], spelled: Counter[str]) -> bool:
     return len(set(map(meaning, telling))) == 1
 
 
-def _of_lists(name: str, lists: Counter[str]) -> Verdict:
+def _of_lists(name: str, lists: Counter[str]) -> ColumnRole:
     items = Counter(item for each in lists.elements() for item in items_of(each) if item)
     if len(items) < 2 and len(lists) < 2:
-        return Verdict("unused", "is always the same list")
+        return ColumnRole("unused", "is always the same list")
     if personal := find_personal(name, items):
-        return Verdict("unused", f"holds {personal}, which a model should not store")
+        return ColumnRole("unused", f"holds {personal}, which a model should not store")
     if infer_kind(name, items, is_number) == "text":
-        return Verdict("text", "lists of texts")
+        return ColumnRole("text", "lists of texts")
     if is_unique(items):
-        return Verdict("unused", "holds lists whose items hardly ever recur")
-    return Verdict("categorical", f"lists of {len(items):,} items, each of which is evidence")
+        return ColumnRole("unused", "holds lists whose items hardly ever recur")
+    return ColumnRole("categorical", f"lists of {len(items):,} items, each of which is evidence")
 
 
 def _of_numbers(
     name: str, kind: Kind, values: Counter[str], strays: Counter[str], sample: Sample
-) -> Verdict:
+) -> ColumnRole:
     numbers = [value for value in values if value not in strays]
     if len(values) > 1 and are_whole(numbers) and not strays:
         if names_an_id(name) and is_varied(values):
-            return Verdict("id", "is an id")
+            return ColumnRole("id", "is an id")
         if values.total() == len(values) >= ENOUGH_ROWS and (why := _as_id(name, numbers, sample)):
-            return Verdict("id", why)
+            return ColumnRole("id", why)
     if are_codes(name, numbers):
         return _of_names(name, kind, values)
     dressed = (parse_amount(number) for number in numbers if not _PLAIN_NUMBER.fullmatch(number))
     if len(units := {amount.unit for amount in dressed if amount and amount.unit}) > 1:
-        return Verdict("unused", f"mixes {' and '.join(sorted(units))}; convert it to one unit")
+        return ColumnRole("unused", f"mixes {' and '.join(sorted(units))}; convert it to one unit")
     if kind == "categorical" and not units:
-        return Verdict(kind, f"only {len(values)} values: {_examples(values)}")
+        return ColumnRole(kind, f"only {len(values)} values: {_examples(values)}")
     note = f"rows with {_examples(strays)} here will be rejected" if strays else ""
-    return Verdict("numeric", note)
+    return ColumnRole("numeric", note)
 
 
 def _as_id(name: str, numbers: list[str], sample: Sample) -> str | None:
@@ -143,22 +147,24 @@ def _as_id(name: str, numbers: list[str], sample: Sample) -> str | None:
 
 def _of_words(
     name: str, kind: Kind, values: Counter[str], strays: Counter[str], spelled: Counter[str]
-) -> Verdict:
+) -> ColumnRole:
     if is_varied(values) and not names_an_id(name) and share(values, _is_almost_a_number) > 0.5:
-        return Verdict("unused", f"holds numbers, but also {_examples(strays, 2)}; clean it first")
+        return ColumnRole(
+            "unused", f"holds numbers, but also {_examples(strays, 2)}; clean it first"
+        )
     if share(values, _DATE.match) >= 0.9:
-        return Verdict("unused", f"holds dates, as in {_examples(values, 1)}, in no one format")
-    return Verdict(kind, "") if kind == "text" else _of_names(name, kind, spelled)
+        return ColumnRole("unused", f"holds dates, as in {_examples(values, 1)}, in no one format")
+    return ColumnRole(kind, "") if kind == "text" else _of_names(name, kind, spelled)
 
 
-def _of_names(name: str, kind: Kind, values: Counter[str]) -> Verdict:
+def _of_names(name: str, kind: Kind, values: Counter[str]) -> ColumnRole:
     if names_an_id(name) and is_varied(values):
-        return Verdict("id", "is an id")
+        return ColumnRole("id", "is an id")
     if is_unique(values):
-        return Verdict("id", "differs in nearly every row, as an id does")
+        return ColumnRole("id", "differs in nearly every row, as an id does")
     note = f"{len(set(map(fold, values))):,} values"
     is_personal = len(values) > 50 or values.total() < 5 * len(values)  # a config gets shared
-    return Verdict(kind, note if is_personal else f"{note}: {_examples(values)}")
+    return ColumnRole(kind, note if is_personal else f"{note}: {_examples(values)}")
 
 
 def _is_almost_a_number(value: str) -> bool:

@@ -21,7 +21,7 @@ from stream_nb.formats.inference.column_names import (
     names_an_id,
     own_words,
 )
-from stream_nb.formats.inference.kinds import Verdict
+from stream_nb.formats.inference.kinds import ColumnRole
 from stream_nb.formats.inference.label_classes import set_classes, with_default, with_placeholders
 from stream_nb.formats.inference.leaks import find_leak
 from stream_nb.formats.inference.model_scores import find_score
@@ -49,7 +49,9 @@ def plan_table(sample: Sample, given: Fields) -> Plan:
         time, time_format = _choose_time(sample, verdicts)
     for name, (role, note) in verdicts.items():
         if role in ("id", "time") and len(sample.columns[name]) < sample.size:
-            verdicts[name] = Verdict("unused", f"{note} (some rows lack it, so not events.{role})")
+            verdicts[name] = ColumnRole(
+                "unused", f"{note} (some rows lack it, so not events.{role})"
+            )
     plan = _with_features(sample, {n: v for n, v in verdicts.items() if n not in (id_field, time)})
     plan.events["label"] = Setting(label, "an event that has it is scored, then learned")
     if id_field:
@@ -95,22 +97,22 @@ def plan_late_labels(request: Request, sample: Sample, labels: Sample, fields: F
     return plan
 
 
-def _judge(name: str, sample: Sample, label: str, labels: Column) -> Verdict:
+def _judge(name: str, sample: Sample, label: str, labels: Column) -> ColumnRole:
     verdict, column = kinds.judge(name, sample), sample.columns[name]
     is_measured = verdict.role == "numeric" or has_lists(list(column.values()))
     if leak := find_leak(column, labels, is_measured):
-        return Verdict("unused", f"gives the label away: {leak}")
+        return ColumnRole("unused", f"gives the label away: {leak}")
     if verdict.role in get_args(Kind) and (
         why := find_score(name, column, label, labels, sample.columns)
     ):
-        return Verdict("unused", why)
+        return ColumnRole("unused", why)
     return verdict
 
 
-def _with_features(sample: Sample, verdicts: dict[str, Verdict]) -> Plan:
+def _with_features(sample: Sample, verdicts: dict[str, ColumnRole]) -> Plan:
     usable = [name for name, verdict in verdicts.items() if verdict.role in get_args(Kind)]
     for name in usable[MAX_FEATURES:]:
-        verdicts[name] = Verdict("unused", f"is past the limit of {MAX_FEATURES:,} features")
+        verdicts[name] = ColumnRole("unused", f"is past the limit of {MAX_FEATURES:,} features")
     features = {name: Setting(*verdicts.pop(name)) for name in usable[:MAX_FEATURES]}
     left_out = {name: verdict.note for name, verdict in verdicts.items()} | sample.unusable
     if not features:
@@ -120,13 +122,13 @@ def _with_features(sample: Sample, verdicts: dict[str, Verdict]) -> Plan:
     return Plan(sample, {}, features, left_out)
 
 
-def _complete(sample: Sample, verdicts: dict[str, Verdict], role: str) -> list[str]:
+def _complete(sample: Sample, verdicts: dict[str, ColumnRole], role: str) -> list[str]:
     """A row without its id or time is rejected, so only a column without gaps will do."""
     names = [name for name, verdict in verdicts.items() if verdict.role == role]
     return [name for name in names if len(sample.columns[name]) == sample.size]
 
 
-def _choose_id(sample: Sample, verdicts: dict[str, Verdict]) -> str | None:
+def _choose_id(sample: Sample, verdicts: dict[str, ColumnRole]) -> str | None:
     """An id is copied into predictions, so a column that is merely unique must come first."""
     first = next(iter(sample.columns))
     names = [
@@ -140,7 +142,7 @@ def _choose_id(sample: Sample, verdicts: dict[str, Verdict]) -> str | None:
     )
 
 
-def _choose_time(sample: Sample, verdicts: dict[str, Verdict]) -> tuple[str | None, str | None]:
+def _choose_time(sample: Sample, verdicts: dict[str, ColumnRole]) -> tuple[str | None, str | None]:
     """The event's own time goes by such a name, or runs in order. A birth date does neither."""
     named, ordered = [], []
     for name in _complete(sample, verdicts, "time"):
@@ -148,7 +150,7 @@ def _choose_time(sample: Sample, verdicts: dict[str, Verdict]) -> tuple[str | No
         found = formats_of(name, cells)
         times = to_milliseconds(cells, time_format := found.only if found else None)
         if NO_TIME in times:
-            verdicts[name] = Verdict("unused", "is a time, but not in every row")
+            verdicts[name] = ColumnRole("unused", "is a time, but not in every row")
         elif own_words(name)[0] in EVENT_TIME_WORDS or name.lower() in _OWN_TIMES:
             named.append((name, time_format))
         elif (np.diff(times) >= 0).all():

@@ -9,7 +9,7 @@ from stream_nb.columns.rows import Kind
 from stream_nb.columns.values import fold
 from stream_nb.config import MAX_FEATURES
 from stream_nb.formats.inference.event_types import EventTypes, describes_customer, names_churn
-from stream_nb.formats.inference.kinds import Verdict, is_number, judge
+from stream_nb.formats.inference.kinds import ColumnRole, is_number, judge
 from stream_nb.formats.inference.plan import Setting, Value, counted
 from stream_nb.formats.inference.sample import Column, Sample
 from stream_nb.model.kind_inference import (
@@ -113,15 +113,15 @@ class Proposal:
         self.features[name] = Setting(feature, note)
 
 
-def _judge(name: str, sample: Sample) -> Verdict:
+def _judge(name: str, sample: Sample) -> ColumnRole:
     """As in a table, but a price is an amount even if there are only three of them."""
     if names_churn(name):
-        return Verdict("unused", "is named like the outcome")
+        return ColumnRole("unused", "is named like the outcome")
     verdict = judge(name, sample)
     if verdict.role == "categorical":
         values = without_missing(Counter(sample.columns[name].values()))
         if all(is_number(v, sample.is_table) for v in values) and not are_codes(name, values):
-            return Verdict("numeric", "")
+            return ColumnRole("numeric", "")
     return verdict
 
 

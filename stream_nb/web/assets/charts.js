@@ -1,6 +1,7 @@
 // The Plotly charts.
 
 const PALETTE = ["#4c74f0", "#f0883e", "#1fae86", "#c45fd6", "#e5536b", "#27b0d4", "#b5a021", "#8792ab"];
+const LABEL_PIXELS = 165;
 const classColor = (place) => PALETTE[place % PALETTE.length];
 
 function draw(node, traces, { xaxis, yaxis, ...layout }, whenEmpty) {
@@ -39,31 +40,29 @@ function lineThrough(points, extra) {
   }];
 }
 
-// Alarms that are close together share one label, so that labels stay legible.
-function alarmMarks(alarms, first, last) {
+// Alarms that are close together share one label, which has room to their right, or at the end their left.
+function alarmMarks(alarms, first, last, width) {
+  const room = ((last - first) * LABEL_PIXELS) / Math.max(width - 60, LABEL_PIXELS);
   const groups = [];
-  for (const alarm of alarms) {
-    const group = groups.at(-1);
-    if (group && alarm.x - group[0].x < (last - first) / 5) group.push(alarm);
-    else groups.push([alarm]);
+  for (const alarm of alarms.toSorted((a, b) => a.x - b.x)) {
+    const x = Math.min(alarm.x, last - room);
+    if (groups.length && x - groups.at(-1).x < room) groups.at(-1).alarms.push(alarm);
+    else groups.push({ x, alarms: [alarm] });
   }
   const tone = (alarm) => color(alarm.kind === "feature" ? "bad" : "warn");
   const shapes = alarms.map((alarm) => ({
     type: "line", x0: alarm.x, x1: alarm.x, yref: "paper", y0: 0, y1: 1, layer: "below",
     opacity: alarms.length > 20 ? 0.3 : 0.9, line: { color: tone(alarm), width: 1.2, dash: "dot" },
   }));
-  const annotations = groups.map((group) => {
-    group.sort((a, b) => (b.kind === "feature") - (a.kind === "feature"));
-    const [name, ...others] = new Set(group.map(alarmName));
-    const rest = others.length === 1 && groups.length === 1 ? `, ${plain(others[0], 18)}` : ` +${others.length}`;
-    const { x } = group[0];
-    const along = (x - first) / (last - first);
+  const annotations = groups.map(({ x, alarms: own }) => {
+    own.sort((a, b) => (b.kind === "feature") - (a.kind === "feature"));
+    const [name, ...others] = new Set(own.map(alarmName));
+    const atEnd = x >= last - room;
     return {
-      x, yref: "paper", y: 1, yanchor: "bottom", showarrow: false,
-      xanchor: along > 0.9 ? "right" : along < 0.1 ? "left" : "center",
-      text: plain(name, 18) + (others.length ? rest : ""),
+      x: atEnd ? last : x, xanchor: atEnd ? "right" : "left", yref: "paper", y: 1, yanchor: "bottom", showarrow: false,
+      text: plain(name, 16) + (others.length ? ` +${others.length}` : ""),
       hovertext: [name, ...others].map((each) => plain(each)).join("<br>"),
-      font: { color: tone(group[0]), size: 12, weight: 700 },
+      font: { color: tone(own[0]), size: 12, weight: 700 },
     };
   });
   return { shapes, annotations };
@@ -75,8 +74,9 @@ function drawAccuracy(state) {
   const [first, last] = [live ? points[0]?.[0] : 0, points.at(-1)?.[0]];
   const alarms = state.alarms
     .map((alarm) => ({ ...alarm, x: live ? localTime(alarm.time) : alarm.event }))
-    .filter((alarm) => alarm.x >= first);
-  const { shapes, annotations } = alarmMarks(alarms, first, last);
+    .filter((alarm) => alarm.x >= first)
+    .map((alarm) => ({ ...alarm, x: Math.min(alarm.x, last) }));
+  const { shapes, annotations } = alarmMarks(alarms, first, last, byId("accuracy").clientWidth);
   const traces = lineThrough(points, { hovertemplate: "%{y:.1%}<extra></extra>" });
   const prior = state.baseline.accuracy;
   if (traces.length) {
@@ -98,42 +98,14 @@ function drawAccuracy(state) {
 }
 
 function drawThroughput(state) {
+  byId("throughput").closest(".card").hidden = !state.service;
   const points = state.history.map(([at, rate]) => [localTime(at), rate]);
   const extra = { fill: "tozeroy", fillcolor: "#4c74f022", hovertemplate: "%{y:,.0f}<extra></extra>" };
   draw(byId("throughput"), points.length > 1 ? lineThrough(points, extra) : [], {
     xaxis: { ...TIME_AXIS, nticks: 4 },
     yaxis: { rangemode: "tozero", nticks: 5 },
     hovermode: "x",
-  }, `${whole(state.events)} events in ${fixed(state.time - state.since, 1)} s`);
-}
-
-function drawConfusion({ classes, confusion, evaluated }) {
-  const few = classes.length <= 7;
-  const ticks = {
-    tickvals: classes.length <= 16 ? classes.map((_, place) => place) : [],
-    ticktext: classes.map(({ name }) => plain(name, 12)),
-    ticks: "",
-    showgrid: false,
-  };
-  const shares = confusion.map((row, i) => row.map((n) => n / (classes[i].labels || 1)));
-  const cell = (n, i, j) =>
-    `${plain(classes[i].name)} predicted as ${plain(classes[j].name)}: ${whole(n)}`;
-  const heatmap = {
-    type: "heatmap", z: shares, zmin: 0, zmax: 1, xgap: few ? 3 : 0, ygap: few ? 3 : 0,
-    colorscale: [[0, color("page")], [1, "#3b62e8"]], showscale: false,
-    hovertext: confusion.map((row, i) => row.map((n, j) => cell(n, i, j))), hoverinfo: "text",
-  };
-  const two = classes.length === 2;
-  const annotations = !few ? [] : confusion.flatMap((row, i) => row.map((n, j) => ({
-    x: j, y: i, showarrow: false,
-    text: two ? `<b>${whole(n)}</b><br>${percent(shares[i][j])}` : whole(n),
-    font: { size: two ? 13 : 10, color: shares[i][j] > 0.6 ? "#fff" : color("text") },
-  })));
-  draw(byId("confusion"), evaluated ? [heatmap] : [], {
-    xaxis: { ...ticks, title: { text: "predicted", standoff: 4 } },
-    yaxis: { ...ticks, title: { text: "actual", standoff: 6 }, autorange: "reversed" },
-    annotations,
-  }, "Waiting for labels");
+  }, "Just started");
 }
 
 function drawCalibration({ calibration, positive_class }) {

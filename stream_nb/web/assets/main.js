@@ -13,10 +13,18 @@ function show(state) {
   showRanking("drift", state.features, 0.5, state.drift_threshold);
   showRanking("influence", state.features, 0.01);
   showTables(state);
+  showCampaign(state);
+  showConfusion(state);
+  showCutoff(state);
   drawAccuracy(state);
   drawThroughput(state);
-  drawConfusion(state);
   drawCalibration(state);
+  const names = JSON.stringify(state.features.map((feature) => [feature.name, feature.kind]));
+  if (names !== page.names) {
+    page.cards.forEach((card) => Plotly.purge(card.lastChild));
+    byId("distributions").replaceChildren();
+    Object.assign(page, { names, cards: new Map(), redrawAt: 0 });
+  }
   if (Date.now() > page.redrawAt) showDistributions();
 }
 
@@ -27,7 +35,7 @@ function showLegend(names) {
   if (legend.dataset.names !== JSON.stringify(names)) {
     legend.dataset.names = JSON.stringify(names);
     legend.replaceChildren(...names.map((name, place) => {
-      const button = element("button", "clip", name);
+      const button = element("button", "", name);
       button.style.setProperty("--tone", classColor(place));
       button.onclick = () => {
         if (!page.toggled.delete(name)) page.toggled.add(name);
@@ -47,11 +55,12 @@ function showDistributions() {
   const wanted = byId("filter").value.toLowerCase();
   const found = features.filter((feature) => feature.name.toLowerCase().includes(wanted));
   const top = new Set(found.toSorted((a, b) => b.influence - a.influence).slice(0, page.limit));
+  Object.assign(byId("no-match"), { hidden: found.length > 0, textContent: `No feature has “${wanted}” in its name.` });
   byId("more").hidden = found.length <= page.limit;
   const classes = [...drawn_classes.entries()].filter(([place, name]) => isDrawn(place, name));
   features.forEach((feature, place) => {
     if (top.has(feature) && !page.cards.has(feature.name)) {
-      const title = element("h3", "clip", feature.name, " ", element("small", "", feature.kind));
+      const title = element("h3", "", feature.name, " ", element("small", "", feature.kind === "text" ? "words that tell the classes apart" : feature.kind));
       const card = element("div", "", title, element("div", "chart low"));
       card.style.order = place;
       page.cards.set(feature.name, byId("distributions").appendChild(card));
@@ -64,14 +73,13 @@ function showDistributions() {
 
 async function poll() {
   try {
-    if (document.hidden && page.state) return;
-    const request = fetch("state.json", { signal: AbortSignal.timeout(10 * POLL_MS) });
+    const request = fetch("state.json", { signal: AbortSignal.timeout(5 * POLL_MS) });
     const state = await request.then((reply) => reply.json()).catch(() => null);
-    if (!state) showPill("bad", "No answer from the service");
-    else if (state.time === page.state?.time) showHeader(state);
-    else show(state);
+    if (!state) showLost(page.state);
+    else if (document.hidden && page.state) showHeader(state); // the tab's title can still be seen
+    else if (state.time !== page.state?.time || !byId("lost").hidden) show(state);
   } finally {
-    setTimeout(poll, POLL_MS);
+    setTimeout(poll, document.hidden ? 5 * POLL_MS : POLL_MS);
   }
 }
 
@@ -80,6 +88,9 @@ byId("more").onclick = () => {
   page.limit += AT_FIRST;
   showDistributions();
 };
-matchMedia("(prefers-color-scheme: dark)").onchange = () => show(page.state);
+matchMedia("(prefers-color-scheme: dark)").onchange = onresize = () => {
+  page.redrawAt = 0;
+  if (page.state && byId("lost").hidden) show(page.state);
+};
 if (byId("state")) show(JSON.parse(byId("state").textContent));
 else poll();
