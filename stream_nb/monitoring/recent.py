@@ -16,6 +16,8 @@ RECENT = 1_000  # labels, or records
 
 _PRIOR_LABELS = 20_000  # over which the classes' shares fade
 _FEWEST = 5  # labels outside the commonest class, for there to be a prior
+# A log likelihood ratio. Labels that lack a rare class vary too little for a standard error.
+_EVIDENCE = 10
 
 
 class RecentQuality(NamedTuple):
@@ -62,7 +64,7 @@ class RecentLabels:
         found = found._replace(prior_loss=ratio(priors.sum(), n))
         for count in (min(each, n) for each in (50, 200, RECENT) if n >= 50):
             gaps = losses[-count:] - priors[-count:]
-            doubt = 4 * gaps.std() / math.sqrt(count)
+            doubt = max(4 * gaps.std() / math.sqrt(count), _EVIDENCE / count)
             if gaps.mean() > max(doubt, 0.05 * priors.mean()):
                 return found._replace(worse_in=count, worse_accuracy=float(hits[-count:].mean()))
             if gaps.mean() < -doubt and losses.mean() > priors.mean():

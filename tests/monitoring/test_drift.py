@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from benchmarks.drift import Stream
+from benchmarks.drift.sixteen_features import Stream
 from stream_nb.monitoring import shift
 from stream_nb.monitoring.concept import ConceptDrift
 from tests.support.monitored import Monitored, labelled
