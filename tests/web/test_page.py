@@ -4,6 +4,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from selenium.webdriver import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 from stream_nb.monitoring.status import ModelStatus, Status
@@ -117,6 +118,17 @@ def test_a_threshold_shows_what_it_would_have_flagged(browser, tmp_path):
     flagged, caught = (scores >= 0.83).sum(), (is_true & (scores >= 0.83)).sum()
     wanted = [f"{flagged:,}", f"{caught:,}", f"{caught / flagged:.1%}"]
     assert text(browser, "#cutoff-tiles strong")[:3] == wanted
+    browser.find_element("id", "slider").send_keys(Keys.ARROW_LEFT)
+    assert text(browser, "#cutoff-tiles strong")[0] == f"{(scores >= 0.82).sum():,}"
+
+
+def test_a_removed_feature_leaves_the_page(browser, tmp_path):
+    run = Monitored({"x": "numeric", "z": "numeric"})
+    run.feed(labelled(np.random.default_rng(0), 500) | {"z": range(500)})
+    open_report(browser, run, tmp_path)
+    assert text(browser, "#distributions h3") == ["x numeric", "z numeric"]
+    browser.execute_script("show({ ...page.state, features: page.state.features.slice(1) })")
+    assert text(browser, "#distributions h3") == ["z numeric"]
 
 
 def test_long_names_fit_a_phone(browser, tmp_path):
@@ -148,6 +160,14 @@ def test_a_service_that_scores_nothing_says_why(browser, state, answer):
         browser.get(server.url)
         until(browser, ".verdict.bad strong", answer)
         browser.get("about:blank")
+
+
+def test_a_text_shows_the_words_that_tell_classes_apart(browser, tmp_path):
+    run, leaves = Monitored({"note": "text"}), np.arange(1_000) % 2 == 0
+    common = " ".join(f"word{n}" for n in range(20))
+    run.feed({"note": np.where(leaves, f"{common} refund", f"{common} thanks"), "y": leaves})
+    open_report(browser, run, tmp_path)
+    assert {"refund", "thanks"} <= set(text(browser, "#distributions .xtick"))
 
 
 def test_a_report_of_nothing_draws(browser, tmp_path):

@@ -27,7 +27,8 @@ function draw(node, traces, { xaxis, yaxis, ...layout }, whenEmpty) {
 
 // Plotly draws dates as UTC, so local time is passed off as that.
 const localTime = (seconds) => 1000 * seconds - 60000 * new Date(1000 * seconds).getTimezoneOffset();
-const TIME_AXIS = { type: "date", tickformat: "%H:%M:%S", showgrid: false, nticks: 7, tickangle: 0 };
+const timeAxis = (node) =>
+  ({ type: "date", tickformat: "%H:%M:%S", showgrid: false, nticks: Math.max(2, Math.floor(node.clientWidth / 80)), tickangle: 0 });
 
 function lineThrough(points, extra) {
   if (!points.some(([, y]) => y != null)) return [];
@@ -83,13 +84,13 @@ function drawAccuracy(state) {
     const line = { color: color("muted"), width: 1, dash: "dash" };
     traces.push({ x: [first, last], y: [prior, prior], mode: "lines", line, hoverinfo: "skip" });
     annotations.push({
-      xref: "paper", x: 1, xanchor: "right", y: prior, yanchor: "top", showarrow: false,
+      xref: "paper", x: 0, xanchor: "left", y: prior, yanchor: "top", showarrow: false,
       text: "always the commonest class",
     });
   }
   draw(byId("accuracy"), traces, {
     margin: { l: 8, r: 8, t: 22, b: 8 },
-    xaxis: live ? TIME_AXIS : { showgrid: false, title: { text: "event", standoff: 4 } },
+    xaxis: live ? timeAxis(byId("accuracy")) : { showgrid: false, title: { text: "event", standoff: 4 } },
     yaxis: { tickformat: ".1~%", nticks: 7 },
     hovermode: "x",
     shapes,
@@ -102,7 +103,7 @@ function drawThroughput(state) {
   const points = state.history.map(([at, rate]) => [localTime(at), rate]);
   const extra = { fill: "tozeroy", fillcolor: "#4c74f022", hovertemplate: "%{y:,.0f}<extra></extra>" };
   draw(byId("throughput"), points.length > 1 ? lineThrough(points, extra) : [], {
-    xaxis: { ...TIME_AXIS, nticks: 4 },
+    xaxis: timeAxis(byId("throughput")),
     yaxis: { rangemode: "tozero", nticks: 5 },
     hovermode: "x",
   }, "Just started");
@@ -164,6 +165,7 @@ function drawDistribution(node, feature, classes) {
       tickvals: values.map((_, at) => at),
       ticktext: values.map((value) => plain(value, 14)),
       autotickangles: [0, -40],
+      ticklabeloverflow: "allow",
       showgrid: false,
     },
     yaxis: { tickformat: ".1~%", nticks: 4 },

@@ -52,7 +52,7 @@ function showVerdicts({ verdicts, recent }) {
   byId("verdicts").replaceChildren(...verdicts.map(([question, { tone, answer, detail, since, over }], place) => {
     const times = [
       since && (tone === "bad" || tone === "warn") && `Since ${moment(since)}.`,
-      over && `Over at ${moment(over.ended)}: “${over.answer}”, from ${moment(over.began)}.`,
+      over && over.answer !== answer && `“${over.answer}” is over: it lasted from ${moment(over.began)} to ${moment(over.ended)}.`,
       since && !place && recent.last_time && `Last label at ${moment(recent.last_time)}.`,
     ];
     return element("div", `card verdict ${tone}`,
