@@ -19,8 +19,8 @@ def answers(run, **status):
 
 
 def later(monkeypatch, seconds):
-    for name in ("time", "monotonic"):
-        monkeypatch.setattr(time, name, lambda now=getattr(time, name): now() + seconds)
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + seconds)
 
 
 def test_a_collapse_shows_at_once_after_many_good_labels_and_so_does_the_recovery(random):
