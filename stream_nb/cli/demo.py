@@ -48,15 +48,15 @@ def command(seconds: float, port: int, bootstrap: str | None) -> None:
         )
         if sys.stdout.isatty():
             live = resources.enter_context(Live(auto_refresh=False))
-            for story in _play(stage, seconds):
+            for story in _play(stage):
                 live.update(screen.render(story), refresh=True)
         else:
             printer = screen.Printer()
-            for story in _play(stage, seconds):
-                printer.show(story, last=story.seconds >= seconds)
+            for story in _play(stage):
+                printer.show(story, last=story.is_over)
 
 
-def _play(stage: Stage, seconds: float) -> Iterator[Story]:
+def _play(stage: Stage) -> Iterator[Story]:
     from stream_nb.demo.story import Story
 
     service = stage.service
@@ -65,8 +65,9 @@ def _play(stage: Stage, seconds: float) -> Iterator[Story]:
     stage.start_feed()
     story, began = Story(service.monitor.measurements()), time.monotonic()
     sampled = 0.0
-    while story.seconds < seconds and not service.stopping.wait(_FRAME_SECONDS):
+    while not story.is_over and not service.stopping.wait(_FRAME_SECONDS):
         stage.check()
+        story.is_over = stage.is_over
         story.update(time.monotonic() - began, service.monitor.measurements(), stage.feed.shifted)
         latest = stage.latest_predictions(5)
         if latest and story.seconds >= sampled + 1:  # any faster could not be read

@@ -1,6 +1,7 @@
 """Sends the made-up customers' activity to Kafka: dates in the past, which pass quickly."""
 
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from itertools import islice
 from threading import Event
@@ -31,6 +32,7 @@ class Feed:
         self._rate, self._shift_day = rate, shift_day
         self._allowed, self._counted = 0.0, 0.0  # events that the rate allows, and as of when
         self.shifted = False
+        self.must_wait: Callable[[], bool] = lambda: False
 
     def last_sent(self) -> int:
         """The newest date at the end of the topic, or NO_TIME."""
@@ -71,7 +73,7 @@ class Feed:
             if sent == past == len(keys) or stopping.wait(_TICK_SECONDS):
                 return
             now = time.monotonic()
-            earned = self._allowed + (now - self._counted) * self._rate
+            earned = self._allowed + (now - self._counted) * self._rate * (not self.must_wait())
             self._allowed = min(earned, self._rate + 1)  # no burst after a stall
             self._counted = now
 

@@ -12,7 +12,7 @@ from confluent_kafka import Producer
 from stream_nb.config import Config
 from stream_nb.config.loading import check_config
 from stream_nb.demo.feed import Feed
-from stream_nb.demo.population import EVENTS_A_DAY, ID, TIME
+from stream_nb.demo.population import DAY_MS, EVENTS_A_DAY, ID, START, TIME
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.topics import ensure_topic, open_admin, partitions_of
 from stream_nb.service.service import Service
@@ -52,6 +52,7 @@ SETTINGS = {  # as in config/churn.yaml, which is not installed with the package
 HISTORY_DAYS = 75  # enough to learn from the first scores, and to judge later ones
 _DAYS, _MOST_DAYS_A_SECOND = 420, 12  # the whole story; a short demo shows less of it
 _BEFORE_SHIFT = 0.3  # of those days
+_MOST_LAG = 10 * EVENTS_A_DAY  # beyond it the feed waits, so a slow machine tells the same story
 
 
 class Stage:
@@ -70,6 +71,8 @@ class Stage:
         shift_day = HISTORY_DAYS + speed * seconds * _BEFORE_SHIFT
         self.feed = Feed(config, speed * EVENTS_A_DAY, shift_day)
         service = self.service
+        self.feed.must_wait = lambda: service.status.lag > _MOST_LAG
+        self._end = (START + (HISTORY_DAYS + speed * seconds) * DAY_MS) / 1_000
         server = Server(config, service.monitor, lambda: service.status, service.committed.get)
         self.url = resources.enter_context(closing(server)).url
         self._consumer = resources.enter_context(closing(self._client.consumer()))
@@ -83,6 +86,11 @@ class Stage:
     def start_feed(self) -> None:
         stopping, after = self.service.stopping, self._history_end
         self._jobs.append(self._threads.submit(self.feed.run, self._feeder, stopping, after))
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the service has scored the story's last day."""
+        return (self.service.status.schedule_time or 0) >= self._end
 
     def check(self) -> None:
         """Raise what the service or the feed raised."""

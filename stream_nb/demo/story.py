@@ -15,7 +15,7 @@ class Story:
 
     def __init__(self, now: Measurements) -> None:
         self.now = now
-        self.seconds = 0.0
+        self.seconds, self.is_over = 0.0, False
         self.lines: dict[str, str] = {}
         self.accuracies: list[float] = []
         self.samples: list[dict[str, Any]] = []
