@@ -1,5 +1,6 @@
 """The entry point. Commands import their libraries when they run, which keeps `--help` quick."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -46,6 +47,7 @@ def cli() -> None:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads slow the start
+    gc.set_threshold(100_000)  # imports and batches make many objects, and few cycles
     try:
         cli(prog_name="stream-nb")
     except StreamNBError as error:

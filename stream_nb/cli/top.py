@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 @json_option
 def command(config: Config, count: int, wanted: str | None, as_csv: bool, as_json: bool) -> None:
     """List the ids with the highest current score, with their reasons and fields."""
-    import gc
 
     from stream_nb.cli.tables import print_csv, print_json, print_table, share
     from stream_nb.kafka.clients import connect
@@ -28,7 +27,6 @@ def command(config: Config, count: int, wanted: str | None, as_csv: bool, as_jso
 
     if as_csv and as_json:
         raise click.UsageError("Give either --csv or --json.")
-    gc.set_threshold(100_000)  # as in the service
     wanted = wanted or config.positive_class
     ranked = highest(config, connect(config.kafka, config.name), count, wanted, notice)
     if not ranked:

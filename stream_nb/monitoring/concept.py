@@ -2,10 +2,11 @@
 
 import time
 from collections import deque
-from functools import cached_property
-from typing import Any
 
 import numpy as np
+
+# What `river.drift.ADWIN` wraps. That package imports `scipy.stats`: a third of our start-up.
+from river._river_rust.drift import AdaptiveWindowing
 
 from stream_nb.columns.rows import Floats
 from stream_nb.monitoring.quality import STEP, SURPRISE
@@ -25,6 +26,12 @@ _QUIET = 40  # after an alarm, a further rise belongs to the same drift
 _SPANS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128])
 
 
+def _adwin() -> AdaptiveWindowing:
+    return AdaptiveWindowing(
+        delta=0.05, clock=1, max_buckets=5, min_window_length=1, grace_period=10
+    )
+
+
 class ConceptDrift:
     def __init__(self) -> None:
         self.total, self.loss_before = 0, 0.0
@@ -32,12 +39,7 @@ class ConceptDrift:
         self.losses: deque[float] = deque(maxlen=_HISTORY)  # since the last rise
         self._step = self._quiet_until = 0
         self._search_until = _LEAST_HISTORY + _SUSPICION
-
-    @cached_property
-    def _adwin(self) -> Any:
-        from river.drift import ADWIN  # slow to import, so short replays go without
-
-        return ADWIN(delta=0.05, clock=1, min_window_length=1)
+        self._adwin = _adwin()
 
     def add(self, loss: float) -> bool:
         """Take the mean loss of one step. Returns whether it rose; the caller then alarms."""
@@ -45,9 +47,8 @@ class ConceptDrift:
         self._step = step = self._step + 1
         if step <= _LEAST_HISTORY:
             return False
-        self._adwin.update(loss * _SCALE)
-        if self._adwin.drift_detected:
-            self._search_until = step + _SUSPICION
+        if self._adwin.update(loss * _SCALE):
+            self._search_until, self._adwin = step + _SUSPICION, _adwin()
         if step > self._search_until or not _rose(np.array(self.losses)):
             return False
         if step >= self._quiet_until:

@@ -108,9 +108,7 @@ class Service:
     def run(self) -> None:
         """Until `stopping` is set. The topics must exist."""
         warm_up(self._config)
-        # A batch makes thousands of short-lived objects, each of which counts toward a collection.
         gc.freeze()
-        gc.set_threshold(100_000)
         with closing(self):
             while not self.stopping.is_set():
                 self.step()

@@ -39,7 +39,8 @@ def whole_run(mode, text):
 
 
 def named(reasons):
-    return [[reasons.names[f] for f in row if f != MISSING] for row in reasons.features]
+    names = reasons.names
+    return [[names[f] for f in row if f != MISSING] for row in reasons.features]
 
 
 @settings(max_examples=25)

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
+from river.drift import ADWIN
 
 from benchmarks.drift.sixteen_features import Stream
-from stream_nb.monitoring import shift
+from stream_nb.monitoring import concept, shift
 from stream_nb.monitoring.concept import ConceptDrift
 from tests.support.monitored import Monitored, labelled
 
@@ -176,6 +177,16 @@ def test_only_a_real_rise_in_loss_alarms(random, before, after, alarms):
     detector = ConceptDrift()
     losses = np.repeat([before, after], 2_000) * random.normal(1, 0.1, 4_000)
     assert sum(map(detector.add, losses.tolist())) == alarms
+
+
+def test_the_private_detector_is_rivers_public_adwin(random):
+    public, private, changes = ADWIN(0.05, clock=1, min_window_length=1), concept._adwin(), 0
+    for value in random.normal(np.repeat([0, 3, 1, 5], 300)).tolist():
+        public.update(value)
+        assert private.update(value) == public.drift_detected
+        if public.drift_detected:
+            private, changes = concept._adwin(), changes + 1
+    assert changes >= 3
 
 
 def test_a_rise_right_after_a_fall_alarms(random):

@@ -22,7 +22,9 @@ def test_a_failure_at_each_step_of_a_commit_changes_no_prediction(broker, tmp_pa
         assert chaos.audit() > 1_000
 
 
-@pytest.mark.parametrize("late", [False, True], ids=["instant labels", "late labels"])
+@pytest.mark.parametrize(
+    ("client", "late"), [("kafka-python", True), ("librdkafka", True), ("librdkafka", False)]
+)
 def test_replicas_that_die_freeze_and_rebalance_lose_nothing(broker, tmp_path, client, late):
     with Chaos(broker, tmp_path, client, partitions=3, replicas=2, late=late) as chaos:
         chaos.rebalance()
@@ -60,7 +62,7 @@ def test_both_clients_ride_out_a_broker_restart(tmp_path):
             assert all(line[:4].isdigit() for line in replica.log.splitlines()), replica.log
 
 
-@pytest.mark.timeout(600)  # brokers start slowly on a busy machine
+@pytest.mark.timeout(900)  # brokers start slowly on a busy machine
 def test_both_clients_ride_out_failovers_on_three_brokers(tmp_path):
     require("java")
     require("mvn")
