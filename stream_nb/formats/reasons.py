@@ -18,13 +18,15 @@ class NamedEvidence(msgspec.Struct, omit_defaults=True, gc=False):
     feature: str
     value: Any  # of a pair, a list of both
     log_odds: float
+    rule: str | None = None
     words: list[str] | None = None
 
 
 def reason_columns(reasons: Reasons, known: Codes, rows: Rows, schema: Schema) -> list[list[Any]]:
     """Each row's reasons, and its base. Both are None while warming up."""
     names = np.array([*reasons.names, None], object).take(reasons.features.T).tolist()
-    columns = names, _values(reasons, rows, schema).T.tolist(), reasons.log_odds.T.tolist()
+    others = _values(reasons, rows, schema), reasons.log_odds, reasons.rules
+    columns = names, *(each.T.tolist() for each in others)
     places = [list(map(NamedEvidence, *each, strict=True)) for each in zip(*columns, strict=True)]
     for (row, place), words in reasons.words.items():
         places[place][row].words = words

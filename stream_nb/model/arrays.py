@@ -9,6 +9,7 @@ from stream_nb.model.classes import Classes
 from stream_nb.model.kernel import state as kernel
 from stream_nb.model.kernel.state import (
     BANDS,
+    DEPTH,
     ITEMS_KEPT,
     NAME_BYTES,
     RECENT,
@@ -18,6 +19,7 @@ from stream_nb.model.kernel.state import (
     State,
     Tables,
 )
+from stream_nb.model.kernel.trees import FIRST_VARIANCES
 from stream_nb.model.layout import Layout
 from stream_nb.model.settings import Settings
 from stream_nb.model.tokenizers import character_types
@@ -91,11 +93,30 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         probabilities=np.zeros(0),
         parts=np.zeros(reasons),
         saved=np.zeros((3, numbers)),
+        reached=np.zeros(layout.trees, np.uint64),
+        odds=np.zeros(3),
+        steps=np.zeros((values, 5)),
     )
+    trees = kernel.Trees(
+        scalars=np.zeros(1, kernel.TREE_SCALARS),
+        features=np.zeros((layout.trees, 2**DEPTH), np.uint32),
+        bounds=np.full((layout.trees, 2**DEPTH, 2), np.nan),
+        values=np.zeros((layout.trees, 2 * 2**DEPTH), np.float32),
+        curvatures=np.zeros((layout.trees, 2 * 2**DEPTH), np.float32),
+        mix=np.zeros(3),
+        covariance=np.zeros((3, 3)),
+    )
+    forget_mix(trees)
     moments = kernel.Moments(*np.zeros((3, 1, numbers)))
     tables = empty_tables(layout.caps, np.ones_like(layout.caps), 0)
     vacant = np.full((pairs, 2), -1), np.zeros((pairs, 2, BANDS)), np.zeros(pairs, np.int64)
-    return State(spec, tally, moments, tables, weights, buffer, kernel.Pairs(*vacant), row)
+    return State(spec, tally, moments, tables, weights, buffer, kernel.Pairs(*vacant), trees, row)
+
+
+def forget_mix(trees: kernel.Trees) -> None:
+    """Serve Naive Bayes alone, until the trees have proved themselves."""
+    trees.mix[:], trees.covariance[:] = (0, 1, 0), np.diag(FIRST_VARIANCES)
+    trees.scalars[["served", "gain", "seen"]] = 0
 
 
 def copied(state: State) -> State:
@@ -131,7 +152,7 @@ def empty_tables(caps: Array, rooms: Array, classes: int) -> Tables:
 
 def with_classes(state: State, classes: list[str], settings: Settings) -> State:
     """Make room for `classes`, which begin with those that `state` has. See also `Tables`."""
-    spec, tally, moments, tables, weights, buffer, pairs, row = state
+    spec, tally, moments, tables, weights, buffer, pairs, trees, row = state
     more = len(classes) - len(tally.examples)
 
     def widen(part: Any, *names: str, axis: int = 0) -> Any:
@@ -155,5 +176,6 @@ def with_classes(state: State, classes: list[str], settings: Settings) -> State:
         widen(weights, "own", "own_squared_gradients", "bias", "bias_squared_gradients"),
         widen(widen(buffer, "held"), "probabilities", axis=1),
         pairs,
+        trees,
         widen(row, "evidence", "by_class", "likelihoods", "scores", "probabilities"),
     )

@@ -1,6 +1,6 @@
 """How much memory a model takes, and how many table entries a limit on it allows."""
 
-from stream_nb.model.kernel.state import NAME_BYTES, RECENT, SPREAD, WORDS_KEPT
+from stream_nb.model.kernel.state import DEPTH, NAME_BYTES, RECENT, SPREAD, WORDS_KEPT
 from stream_nb.model.layout import Layout
 
 MEGABYTE = 1 << 20
@@ -41,4 +41,4 @@ def _other_bytes(layout: Layout, classes: int) -> int:
     buffer = 8 * places * (layout.discrete.stop + bags * WORDS_KEPT + 5)
     weights, moments = 24 * len(layout.pieces), 48 * len(layout.numeric)
     each_class = weights + moments + 16 * len(layout.tables) + 8 * len(layout.names) + 4 * places
-    return buffer + (classes + 2) * each_class
+    return buffer + (36 << DEPTH) * layout.trees + (classes + 2) * each_class

@@ -18,6 +18,7 @@ class Explanation:
     reasons: dict[str, float]  # by feature or pair of features, largest first
     base: float
     words: dict[str, list[str]]  # by text feature: its strongest words
+    rules: dict[str, str]  # by feature: the conditions under which it weighs as it does
 
 
 def explanations(scores: Scores, labels: list[Any]) -> list[Explanation | None]:
@@ -35,9 +36,12 @@ def explanations(scores: Scores, labels: list[Any]) -> list[Explanation | None]:
             {names[f]: part for f, part in zip(features, parts, strict=True) if f != MISSING},
             base,
             {},
+            {},
         )
         for first, second, features, parts, base in zip(*(c.tolist() for c in columns), strict=True)
     ]
     for (row, place), words in found.words.items():
         made[row].words[names[found.features[row, place]]] = words
+    for row, place in np.argwhere(found.rules.astype(bool)).tolist():
+        made[row].rules[names[found.features[row, place]]] = found.rules[row, place]
     return [*made]

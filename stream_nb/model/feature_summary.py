@@ -86,7 +86,7 @@ def _values(state: State, table: int, classes: list[str], telling: bool) -> list
         merits = (counts[top] * np.log(counts[top] / expected + 1e-300)).sum(1)
     return [
         Value(
-            _display(state.tables.names[span][entry]),
+            display(state.tables.names[span][entry]),
             float(usage[entry] / state.tally.unit[LONG]),
             dict(zip(classes, (counts[entry] / totals).tolist(), strict=True)),
         )
@@ -94,6 +94,6 @@ def _values(state: State, table: int, classes: list[str], telling: bool) -> list
     ]
 
 
-def _display(name: Array) -> str:
+def display(name: Array) -> str:
     utf8 = name.tobytes().rstrip(b"\0")
     return utf8.decode(errors="ignore") + ("…" if len(utf8) == NAME_BYTES else "")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.columns.rows import Schema
-from stream_nb.model.kernel.state import SHORT, Array
+from stream_nb.model.kernel.state import SHORT, TREES, Array
 from stream_nb.model.settings import Settings
 
 MAX_BINS = 1_000
@@ -64,6 +64,7 @@ class Layout:
             self.pieces += [Part(f, role) for f in self.text for role in TEXT_WEIGHTS]
         # A subject's own earlier examples would fill its fine cells, and seem to predict it.
         self.coarse = settings.recurring
+        self.trees = TREES if pairs and not self.coarse else 0
         unused = ("eighths", "pair") if self.coarse else ()
         self.used = np.repeat([piece.role not in unused for piece in self.pieces], 2).astype(bool)
         self._share = 1 / math.sqrt(max(1, self.discrete.stop))  # features repeat one another

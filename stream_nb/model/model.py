@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_nb.columns.jit import is_cached, pinned
 from stream_nb.columns.lists import SEPARATOR, has_lists
@@ -28,6 +29,7 @@ from stream_nb.model.kernel.state import Inputs, Outputs
 from stream_nb.model.kernel.tokens import SHAPES
 from stream_nb.model.layout import Layout
 from stream_nb.model.refitting import refit_if_due
+from stream_nb.model.rules import rules_of
 from stream_nb.model.scores import Reasons, Scores, Source
 from stream_nb.model.settings import Settings
 from stream_nb.model.strings import encoded
@@ -35,6 +37,7 @@ from stream_nb.model.tokenizers import Tokenizer
 
 WORDS_NAMED = 3  # in the reason for a text feature
 
+_Rules = NDArray[np.object_]
 _run_rows = pinned(run_rows)
 
 
@@ -105,8 +108,8 @@ class Model:
         outputs = self.outputs(scored, reasons)
         if explained_class:
             outputs = outputs._replace(explained=self._classes.codes([explained_class])[0])
-        sources = self.run_rows(batch, outputs)
-        explained = self._reasons(batch, outputs, sources) if reasons else None
+        named = self.run_rows(batch, outputs)
+        explained = self._reasons(batch, outputs, *named) if reasons else None
         return Scores(list(self.classes), *outputs[:4], explained)
 
     def learn(self, examples: Examples) -> None:
@@ -171,32 +174,38 @@ class Model:
             sources=np.full((n, reasons), MISSING, np.int32),
             log_odds=np.zeros((n, reasons)),
             base=np.zeros(n),
+            nodes=np.zeros((n, reasons), np.int32),
             words=np.zeros((n, reasons, WORDS_NAMED if self.schema.text else 0, 2), np.int64),
             explained=MISSING,
         )
 
-    def run_rows(self, batch: Inputs, outputs: Outputs) -> list[Source]:
-        """Fill `outputs`, with maintenance when it is due. Returns what its reasons index."""
-        names, done = self._single_sources, 0
+    def run_rows(self, batch: Inputs, outputs: Outputs) -> tuple[list[Source], _Rules]:
+        """Fill `outputs`, with maintenance when it is due. Returns its reasons' names and rules."""
+        names, rules, done = self._single_sources, np.empty(outputs.nodes.shape, object), 0
         while done < len(batch.labels):
             start, done = done, _run_rows(self.state, batch, outputs, done)
             if outputs.sources.size and self.layout.pairs:
-                names = self._name_pairs(names, outputs, batch.places[start:done])
+                names = self._name(names, rules, outputs, batch.places[start:done])
             if self.state.tally.scalars["halted"][0]:
                 label = int(batch.labels[min(done, len(batch.labels) - 1)])
                 self.state = maintenance.tidy(self.state, self.layout, label)
                 if self.layout.adaptive and self.version:
                     self.state = refit_if_due(self.state, self.layout)
-        return names
+        return names, rules
 
-    def _name_pairs(self, names: list[Source], outputs: Outputs, places: Ints) -> list[Source]:
-        """Give the pairs in these answers numbers of their own: maintenance may replace a pair."""
+    def _name(
+        self, names: list[Source], rules: _Rules, outputs: Outputs, places: Ints
+    ) -> list[Source]:
+        """Name the pairs and rules in these answers now, since maintenance may replace them."""
         features, places = self.layout.names, places[places >= 0]
         pairs: list[Source] = [
             (features[a], features[b]) for a, b in self.state.pairs.features.tolist()
         ]
         if len(places):
-            sources = outputs.sources[places[0] : places[-1] + 1]
+            span = slice(places[0], places[-1] + 1)
+            if outputs.nodes[span].any():
+                rules[span] = rules_of(self.state, self.layout, outputs.nodes[span])
+            sources = outputs.sources[span]
             sources[sources >= len(features)] += len(names) - len(features)
         return names + pairs
 
@@ -208,7 +217,9 @@ class Model:
                 self.classes[code] = name
         self.state = arrays.with_classes(self.state, self.classes, self.settings)
 
-    def _reasons(self, batch: Inputs, outputs: Outputs, names: list[Source]) -> Reasons:
+    def _reasons(
+        self, batch: Inputs, outputs: Outputs, names: list[Source], rules: _Rules
+    ) -> Reasons:
         words = {}
         if self.schema.text:
             text, utf8 = self.layout.text, batch.utf8.data
@@ -218,7 +229,7 @@ class Model:
             spans = outputs.words[rows, ranks].tolist()
             for row, rank, found in zip(rows.tolist(), ranks.tolist(), spans, strict=True):
                 words[row, rank] = [str(utf8[a:b], "utf-8", "replace") for a, b in found if b]
-        return Reasons(names, outputs.sources, outputs.log_odds, outputs.base, words)
+        return Reasons(names, outputs.sources, outputs.log_odds, outputs.base, words, rules)
 
 
 def checked_weights(weights: Floats, n: int) -> Floats:

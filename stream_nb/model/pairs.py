@@ -21,7 +21,7 @@ def choose_pairs(state: State, layout: Layout) -> State:
     now = state.tally.scalars[0]
     if layout.coarse or not layout.pairs or now["known"] < 2 or now["filled"] < FEWEST_EXAMPLES:
         return state
-    version, features = int(now["version"]), _shortlist(state)
+    version, features = int(now["version"]), shortlist(state)
     values = np.ascontiguousarray(state.buffer.values[: now["filled"], features].T)
     # A side is a feature cut into bands. A category's key serves as its value.
     owners, numeric = np.tile(features, len(GRIDS)), features < layout.numeric.stop
@@ -51,7 +51,7 @@ def choose_pairs(state: State, layout: Layout) -> State:
     return state
 
 
-def _shortlist(state: State) -> Array:
+def shortlist(state: State) -> Array:
     """The most influential features, and a few others that differ from search to search."""
     ranked = np.argsort(-state.tally.influence[: len(state.row.values)], kind="stable")
     seed = int(state.tally.scalars["version"][0]) % 2**32

@@ -5,6 +5,8 @@ Each refit falls due at a point that depends only on the examples learned, never
 
 import numpy as np
 
+from stream_nb.model.arrays import forget_mix
+from stream_nb.model.boosting import grow_trees
 from stream_nb.model.kernel.loop import MAX_SKIPPED
 from stream_nb.model.kernel.replay_buffer import replay
 from stream_nb.model.kernel.state import LONG, State
@@ -36,6 +38,7 @@ def refit_if_due(state: State, layout: Layout) -> State:
         if version >= 16 and _covers_classes(state):
             _mend_moments(state, layout)
             state = tidy(choose_pairs(state, layout), layout)
+            grow_trees(state, layout)
     return state
 
 
@@ -43,6 +46,7 @@ def _refit(state: State, layout: Layout, version: int) -> State:
     """Learn the weights afresh, then look for pairs that tell the newest class from the rest."""
     _scale_rates(state, layout)
     _forget_weights(state, layout)
+    forget_mix(state.trees)
     _replay(state, version)
     state = tidy(choose_pairs(state, layout), layout)
     _replay(state, version // 2)

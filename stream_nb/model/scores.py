@@ -25,6 +25,7 @@ class Reasons:
     log_odds: Floats  # (n, reasons)
     base: Floats  # (n,)
     words: dict[tuple[int, int], list[str]]  # (row, place) of a text reason: its strongest words
+    rules: NDArray[np.object_]  # (n, reasons); where the boosted trees give most of it, else None
 
     @property
     def names(self) -> list[str]:

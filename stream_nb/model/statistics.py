@@ -11,7 +11,7 @@ import numpy as np
 
 from stream_nb.model import arrays, maintenance
 from stream_nb.model.kernel.counts import index
-from stream_nb.model.kernel.state import Array, State
+from stream_nb.model.kernel.state import TREE_SCALARS, Array, State, Trees
 from stream_nb.model.layout import Layout
 
 NamedArrays = dict[str, memoryview]  # of bytes; large ones are not copied out of the state or file
@@ -37,6 +37,12 @@ _BOUNDS: dict[str, tuple[float, float]] = {
     "edges": (-1e102, np.inf),
     "keys": (-(2**53), 2**53),
     "names": (0, 255),
+    **dict.fromkeys(("grown", "seen"), _COUNT),
+    **dict.fromkeys(("prior", "gain", "values", "mix", "covariance"), _WEIGHT),
+    "served": (0, 1),
+    "features": (0, 2**31),
+    "bounds": (-1e102, np.inf),
+    "curvatures": (0, 1e30),
 }
 _FIELDS = {  # where the stored name is not the kernel's
     "energy": "squared_gradients",
@@ -53,10 +59,16 @@ class Pair(msgspec.Struct):
     statistics: NamedArrays
 
 
-class Statistics(msgspec.Struct):
+class StoredTrees(msgspec.Struct):
+    features: list[str]  # what the nodes' features index
+    statistics: NamedArrays
+
+
+class Statistics(msgspec.Struct, omit_defaults=True):
     overall: NamedArrays
     features: dict[str, NamedArrays]
     pairs: list[Pair | None]  # None is a vacant place
+    trees: StoredTrees | None = None
 
 
 def _views(state: State, layout: Layout, rows: slice | Array) -> dict[int, dict[str, Array]]:
@@ -64,7 +76,7 @@ def _views(state: State, layout: Layout, rows: slice | Array) -> dict[int, dict[
 
     `rows` are places in the replay buffer.
     """
-    _, tally, moments, tables, weights, buffer, pairs, _ = state
+    _, tally, moments, tables, weights, buffer, pairs, *_ = state
     views: dict[int, dict[str, Array]] = defaultdict(dict)
     views[-1] = {name: tally.scalars[_FIELDS.get(name, name)] for name in _SCALARS + _SCHEDULE}
     for name in ("unit", "examples", "mass", "unweighted_mass", "trained"):
@@ -98,6 +110,32 @@ def _views(state: State, layout: Layout, rows: slice | Array) -> dict[int, dict[
     return views
 
 
+def _tree_views(trees: Trees, grown: int) -> dict[str, Array]:
+    views = {name: trees.scalars[name] for name in TREE_SCALARS.names or ()}
+    for name in ("features", "bounds", "values", "curvatures"):
+        views[name] = getattr(trees, name)[:grown]
+    return views | {"mix": trees.mix, "covariance": trees.covariance}
+
+
+def _extract_trees(trees: Trees, layout: Layout) -> StoredTrees | None:
+    if not (grown := int(trees.scalars["grown"][0])):
+        return None
+    stored = {name: _stored(view) for name, view in _tree_views(trees, grown).items()}
+    return StoredTrees(layout.names[: layout.discrete.stop], stored)
+
+
+def _restore_trees(trees: Trees, layout: Layout, stored: StoredTrees) -> None:
+    """A node whose feature has been dropped becomes a leaf."""
+    _fill(trees.scalars["grown"], "grown", stored.statistics.get("grown"))
+    for name, view in _tree_views(trees, int(trees.scalars["grown"][0])).items():
+        _fill(view, name, stored.statistics.get(name))
+    _require(trees.features.max() < len(stored.features), "features")
+    numbers = {name: f for f, name in enumerate(layout.names[: layout.discrete.stop])}
+    recoded = np.array([numbers.get(name, -1) for name in stored.features])[trees.features]
+    trees.bounds[recoded < 0] = np.nan
+    trees.features[:] = np.where(np.isnan(trees.bounds[..., 0]), 0, recoded)
+
+
 def extract(state: State, layout: Layout, rows_from: int | None) -> Statistics:
     """Of the replay buffer, only the rows learned from the version `rows_from` on, if any."""
     versions = state.buffer.versions[: state.tally.scalars["filled"][0]]
@@ -123,6 +161,7 @@ def extract(state: State, layout: Layout, rows_from: int | None) -> Statistics:
             Pair((names[a], names[b]), sections[source]) if a >= 0 else None
             for source, (a, b) in zip(layout.pairs, state.pairs.features.tolist(), strict=True)
         ],
+        _extract_trees(state.trees, layout),
     )
 
 
@@ -151,6 +190,8 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
     if any(_ITEMS in section for section in sections.values()):
         state = arrays.with_recent_items(state)
         _restore_items(state.buffer.items[:, : now["filled"]].T, layout, sections)
+    if stored.trees and layout.trees:
+        _restore_trees(state.trees, layout, stored.trees)
 
     labels = state.buffer.labels[: now["filled"]]
     _require(now["version"] == state.tally.examples.sum(), "version")
@@ -218,7 +259,7 @@ def _fill(view: Array, name: str, data: memoryview | None) -> None:
     _require(data is not None and len(data) == view.nbytes, name)
     found = np.frombuffer(data or b"", view.dtype.newbyteorder("<")).reshape(view.shape)
     low, high = _BOUNDS[name.rpartition(".")[2]]
-    known = found[found == found] if name == "recent" else found
+    known = found[found == found] if name in ("recent", "bounds") else found
     _require(not known.size or low <= known.min().item() <= known.max().item() <= high, name)
     view[...] = found
 

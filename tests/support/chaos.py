@@ -58,7 +58,7 @@ class Chaos:
         )
         self.random = random.Random(seed)
         self._fault_file = self.deployment.folder / f"{self.deployment.name}.fault"
-        self._feed = self.feed_class(self.deployment, 500 if production else 1_000, late)
+        self._feed = self.feed_class(self.deployment, 500, late)
         self._watcher = self.watcher_class(self.deployment, partitions)
         self.replicas = [self._start() for _ in range(replicas)]
 

@@ -11,6 +11,7 @@ from stream_nb.model.kernel import (
     textbook,
     tokens,
     training,
+    trees,
 )
 from stream_nb.model.kernel.state import LONG, SHORT, Inputs, Outputs, State
 
@@ -24,7 +25,7 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
 
     The steps are called from here directly, since each level of nesting is compiled anew.
     """
-    spec, tally, moments, tables, weights, buffer, pairs, row = state
+    spec, tally, moments, tables, weights, buffer, pairs, boosted, row = state
     now = tally.scalars[0]
     for i in range(start, len(batch.labels)):
         label, place, known = wide(batch.labels[i]), batch.places[i], now["known"]
@@ -52,12 +53,19 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
 
         sampled = label >= 0 and (now["version"] < 512 or now["version"] % 32 == 0)
         explained = place >= 0 and outputs.sources.shape[1] > 0
+        is_walked = trees.are_due(tally, boosted, label >= 0)
+        is_mixed = is_walked and boosted.scalars[0]["served"]
         if known > 1 and (spec.adaptive or place >= 0 or sampled):
             if spec.adaptive:
                 nothing = (wide(-1), 0.0, 0.0)
                 adaptive.score(tally, moments, tables, weights, row, len(pairs.born), nothing)
             else:
                 textbook.score(spec, tally, moments, tables, row)
+            own_score = row.scores[1]
+            if is_walked:
+                trees.score(boosted, row)
+            if is_mixed:
+                row.scores[1] = row.scores[0] + row.odds[2]
             predicting.softmax(row, known)
             predicted = predicting.decide(spec, row, known)
             if place >= 0:
@@ -70,11 +78,18 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
                     subject = outputs.explained
                 rival = predicting.best_class(row, known, subject)
                 predicting.split_odds(spec, weights, row, subject, rival)
+                if is_mixed:
+                    trees.share_out(boosted, row, subject)
                 if explaining:
                     predicting.merge_twins(pairs.features, row)
                     predicting.explain(spec, tally, tables, row, outputs, place, subject, rival)
+                    if is_mixed:
+                        trees.name_nodes(row, outputs, place)
                 else:
                     predicting.note_influence(tally, row)
+            if is_mixed and label >= 0:  # Naive Bayes learns from its own errors
+                row.scores[1] = own_score
+                predicting.softmax(row, known)
         if place >= 0:
             outputs.known[place], outputs.versions[place] = known, now["version"]
         if label < 0:
@@ -86,7 +101,9 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
             now["skipped"] += 1
             due = now["skipped"] >= MAX_SKIPPED or now["run_length"] >= now["refit_at"]
         elif spec.adaptive and known > max(label, 1):
-            training.step_weights(tally, weights, row, label, weight)
+            importance = training.step_weights(tally, weights, row, label, weight)
+            if is_walked:
+                trees.learn(tally, boosted, row, label, importance)
             learning.forget_if_loss_jumps(tally, row.probabilities[label])
         long, short = weight * tally.unit[LONG], 0.0 if burst else weight * tally.unit[SHORT]
         if spec.adaptive:

@@ -43,7 +43,7 @@ def _recall_words(tables: Tables, row: Row, keys: Array) -> None:
 
 @entry
 def replay(state: State, places: Array) -> None:
-    spec, tally, moments, tables, weights, buffer, pairs, row = state
+    spec, tally, moments, tables, weights, buffer, pairs, _, row = state
     known = tally.scalars[0]["known"]
     for place in places:
         label, units = buffer.labels[place], buffer.units[place]

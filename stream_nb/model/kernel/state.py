@@ -15,6 +15,7 @@ Array = NDArray[Any]
 LONG, SHORT = 0, 1
 BANDS = 16  # at most, on each side of a pair
 RECENT = 1_024  # places in the replay buffer
+TREES, DEPTH = 128, 5
 SPREAD = 4  # slots for each entry: few probes collide, so their branches are predictable
 WORDS_KEPT = 48  # of a recent text
 ITEMS_KEPT = 64  # of all the lists in a recent example
@@ -38,6 +39,17 @@ SCALARS = np.dtype(
         ("cursor", np.int64),  # the place last written there
         ("stamp", np.int64),  # tells one pass over a text from the next
         ("halted", np.bool_),  # the kernel has stopped for maintenance
+    ],
+    align=True,
+)
+
+TREE_SCALARS = np.dtype(
+    [
+        ("grown", np.int64),  # trees so far; each takes the place of the oldest
+        ("prior", np.float64),  # the log odds to which the trees add
+        ("seen", np.int64),  # examples that the mix has learned from
+        ("gain", np.float64),  # by how much its log loss has lately been under Naive Bayes's
+        ("served", np.bool_),
     ],
     align=True,
 )
@@ -132,6 +144,18 @@ class Pairs(NamedTuple):
     born: Array  # (pairs,); the version at which the pair was chosen
 
 
+class Trees(NamedTuple):
+    """Boosted trees for two classes, and the mix of their log odds with Naive Bayes's."""
+
+    scalars: Array  # (1,) of TREE_SCALARS
+    features: Array  # (trees, inner nodes)
+    bounds: Array  # (trees, inner nodes, 2); the least and greatest value that pass; NaN in a leaf
+    values: Array  # (trees, nodes); log odds
+    curvatures: Array  # the same shape; of the log loss, summed over the examples that end there
+    mix: Array  # (3,); a bias, the sum of both models' weights, and the trees' weight
+    covariance: Array  # (3, 3); of `mix`
+
+
 class Row(NamedTuple):
     """Scratch space for the row in hand. Nothing in it outlasts the row."""
 
@@ -152,6 +176,11 @@ class Row(NamedTuple):
     probabilities: Array  # (classes,)
     parts: Array  # (reasons,)
     saved: Array  # (3, 2 * numeric features); the moments of a class during a replay
+    reached: Array  # (trees,); the node at which the row ends in each
+    odds: Array  # (3,); see `trees.score`
+    steps: (
+        Array  # (features, 5); the sum of those down the trees, and each way's largest and its node
+    )
 
 
 class State(NamedTuple):
@@ -162,6 +191,7 @@ class State(NamedTuple):
     weights: Weights
     buffer: ReplayBuffer
     pairs: Pairs
+    trees: Trees
     row: Row
 
 
@@ -187,5 +217,6 @@ class Outputs(NamedTuple):
     sources: Array  # (n, reasons)
     log_odds: Array  # (n, reasons)
     base: Array  # (n,)
+    nodes: Array  # (n, reasons); a place among all nodes of the trees, or 0
     words: Array  # (n, reasons, words to name, 2); first and last byte
     explained: int  # the class that reasons speak for, or -1 for the predicted one

@@ -71,8 +71,8 @@ def _adagrad(
 
 
 @step
-def step_weights(tally: Tally, weights: Weights, row: Row, label: int, weight: float) -> None:
-    """One step down the log loss of the scores in `row`."""
+def step_weights(tally: Tally, weights: Weights, row: Row, label: int, weight: float) -> float:
+    """One step down the log loss of the scores in `row`. Returns the example's importance."""
     now = tally.scalars[0]
     known, gradient = now["known"], row.lanes
     importance = _importance(tally, label, known, weight)
@@ -101,3 +101,4 @@ def step_weights(tally: Tally, weights: Weights, row: Row, label: int, weight: f
     for j in range(len(gradient)):
         weights.value[j] *= scale
     _adagrad(weights.value, weights.squared_gradients, weights.rate, gradient, 1.0, 1.0)
+    return importance

@@ -30,7 +30,7 @@ _VALUE = [*_SCALARS, _array([*_SCALARS, _array(_SCALARS)])]  # a pair may hold a
 _REASON = _record(
     "Reason",
     {"feature": "string", "value": _VALUE, "log_odds": "double"},
-    {"words": _array("string")},
+    {"words": _array("string"), "rule": "string"},
 )
 SCHEMA = _record(
     "Prediction",
