@@ -21,6 +21,7 @@ kafka: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks.service
+	$(BIN)/python -m benchmarks.service.kafka_streams
 
 install: .venv/installed
 

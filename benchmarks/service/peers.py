@@ -129,6 +129,18 @@ def bayes(config):
                 counts.learn_one(categories, event["y"])
 
 
+def streams(config):
+    """Becomes the JVM, so that the process's CPU time and memory are the peer's."""
+    from tests.support.broker import fetch_jars
+
+    folder = Path(__file__).with_name("jvm")
+    java = ["java", "-cp", f"{fetch_jars(folder / 'pom.xml')}/*", str(folder / "NaiveBayes.java")]
+    topics = config.input_topics[0], config.output_topic
+    names = (",".join(fields(config, kind)) for kind in ("numeric", "categorical"))
+    os.chdir(Path(sys.argv[-1]).parent)
+    os.execvp("java", [*java, config.kafka.bootstrap_servers, config.name, *topics, *names])
+
+
 def copy(config):
     """The ceiling: the service's own client only copies records, committing every 100 ms."""
     client = connect(config.kafka, config.name)

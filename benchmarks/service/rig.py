@@ -71,10 +71,11 @@ def race(source, workload, client, peer=None, **changes):
         return result
 
 
-def clock(deployment, workload, process, peer=None):
+def clock(deployment, workload, process, peer=None, warm=0, mark=lambda done: None):
     """Events a second, from the first output that a `read_committed` consumer could see.
 
-    Meanwhile the service's metrics and status page are fetched every second.
+    Meanwhile the service's metrics and status page are fetched every second. The clock starts
+    after `warm` events, and `mark` hears of each count from then on.
     """
     limit, next_fetch = PEER_SECONDS if peer else math.inf, 0
     outputs = [TopicPartition(f"{deployment.name}-rejected", 0)]
@@ -91,7 +92,8 @@ def clock(deployment, workload, process, peer=None):
             threading.Thread(target=lambda: list(map(process.get, WATCHED)), daemon=True).start()
         ends = deployment.admin.list_offsets(wanted, isolation_level=IsolationLevel.READ_COMMITTED)
         done = sum(end.result().offset for end in ends.values())  # markers add a trifle
-        if done > (last[1] if last else 0):
+        if done > (last[1] if last else warm):
+            mark(done)
             last = time.monotonic(), done
             first = first or last
     return (min(last[1], workload.events) - first[1]) / (last[0] - first[0])
