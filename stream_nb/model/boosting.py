@@ -9,7 +9,7 @@ from stream_nb.model.layout import Layout
 from stream_nb.model.pairs import shortlist
 
 NEW_TREES = 32  # at one review
-FEWEST_EXAMPLES, FEWEST_OF_A_CLASS = 100, 8
+FEWEST_EXAMPLES, FEWEST_OF_A_CLASS = 200, 8
 UNSERVED_REVIEWS = 4  # trees that are not served grow at one review in this many
 
 
@@ -18,8 +18,9 @@ def grow_trees(state: State, layout: Layout) -> None:
     own, filled, version = trees.scalars[0], int(now["filled"]), int(now["version"])
     if not layout.trees or now["known"] != 2 or filled < FEWEST_EXAMPLES:
         return
-    is_resting = not own["served"] and version // TRIAL % UNSERVED_REVIEWS > 0
-    if is_resting or buffer.held[:2].min() < FEWEST_OF_A_CLASS:
+    is_idle = own["grown"] and version >= TRIAL and not own["served"]
+    own["rested"] = (own["rested"] + 1) % UNSERVED_REVIEWS if is_idle else 0
+    if own["rested"] or buffer.held[:2].min() < FEWEST_OF_A_CLASS:
         return
     places = (own["grown"] + np.arange(NEW_TREES)) % TREES
     trees.bounds[places] = np.nan

@@ -37,7 +37,7 @@ _BOUNDS: dict[str, tuple[float, float]] = {
     "edges": (-1e102, np.inf),
     "keys": (-(2**53), 2**53),
     "names": (0, 255),
-    **dict.fromkeys(("grown", "seen"), _COUNT),
+    **dict.fromkeys(("grown", "rested", "seen"), _COUNT),
     **dict.fromkeys(("prior", "gain", "values", "mix", "covariance"), _WEIGHT),
     "served": (0, 1),
     "features": (0, 2**31),

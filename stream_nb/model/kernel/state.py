@@ -46,6 +46,7 @@ SCALARS = np.dtype(
 TREE_SCALARS = np.dtype(
     [
         ("grown", np.int64),  # trees so far; each takes the place of the oldest
+        ("rested", np.int64),  # reviews since the last at which some were grown
         ("prior", np.float64),  # the log odds to which the trees add
         ("seen", np.int64),  # examples that the mix has learned from
         ("gain", np.float64),  # by how much its log loss has lately been under Naive Bayes's

@@ -17,7 +17,7 @@ MIX_NOISE = 3e-4  # of the first variances, added at each example so that the mi
 FIRST_VARIANCES = (0.01, 0.01, 0.1)
 GAIN_MEMORY = 2_000  # examples
 LEAST_GAIN, LEAST_SHARE = 0.003, 0.1  # of the loss and of the mix, for the trees to be served
-TRIAL, SAMPLE = 8_192, 16  # after that many examples, unserved trees see one in this many
+TRIAL, SAMPLE = 2_048, 16  # after that many examples, unserved trees see one in this many
 MAX_ODDS = 14.0
 _SUM, _UP, _DOWN = 0, 1, 3  # the columns of `Row.steps`
 
