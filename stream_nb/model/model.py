@@ -29,11 +29,11 @@ from stream_nb.model.kernel.state import Inputs, Outputs
 from stream_nb.model.kernel.tokens import SHAPES
 from stream_nb.model.layout import Layout
 from stream_nb.model.refitting import refit_if_due
-from stream_nb.model.rules import rules_of
 from stream_nb.model.scores import Reasons, Scores, Source
 from stream_nb.model.settings import Settings
 from stream_nb.model.strings import encoded
 from stream_nb.model.tokenizers import Tokenizer
+from stream_nb.model.tree_rules import rules_of
 
 WORDS_NAMED = 3  # in the reason for a text feature
 
