@@ -26,7 +26,7 @@ def test_a_failure_at_each_step_of_a_commit_changes_no_prediction(broker, tmp_pa
     ("client", "late"), [("kafka-python", True), ("librdkafka", True), ("librdkafka", False)]
 )
 def test_replicas_that_die_freeze_and_rebalance_lose_nothing(broker, tmp_path, client, late):
-    with Chaos(broker, tmp_path, client, partitions=3, replicas=2, late=late) as chaos:
+    with Chaos(broker, tmp_path, client, partitions=3, replicas=2, late=late, rate=500) as chaos:
         chaos.rebalance()
         chaos.freeze()
         chaos.kill()
@@ -66,7 +66,7 @@ def test_both_clients_ride_out_a_broker_restart(tmp_path):
 def test_both_clients_ride_out_failovers_on_three_brokers(tmp_path):
     require("java")
     require("mvn")
-    shape = {"partitions": 3, "replicas": 2, "late": True, "production": True}
+    shape = {"partitions": 3, "replicas": 2, "late": True, "production": True, "rate": 150}
     with Cluster(tmp_path) as cluster, ExitStack() as stack, ThreadPoolExecutor() as threads:
 
         def start(client, name):

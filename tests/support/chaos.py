@@ -14,7 +14,7 @@ from stream_nb.model import snapshot
 from tests.support.cluster import Deployment, until
 from tests.support.events import SETTINGS, assert_same_predictions, event
 from tests.support.faulty import STEPS
-from tests.support.traffic import GRACE, WAIT, Feed, Watcher, is_bad
+from tests.support.traffic import GRACE, LABEL_DELAY, WAIT, Feed, Watcher, is_bad
 
 ROLES = [
     "group coordinator",
@@ -48,6 +48,7 @@ class Chaos:
         production=False,
         name=None,
         instance_id=None,
+        rate=None,
     ):
         self.ordered, self.late = partitions == 1 and not late, late
         self.partitions, self.production, self._instance_id = partitions, production, instance_id
@@ -58,7 +59,8 @@ class Chaos:
         )
         self.random = random.Random(seed)
         self._fault_file = self.deployment.folder / f"{self.deployment.name}.fault"
-        self._feed = self.feed_class(self.deployment, 500, late)
+        rate = rate or (500 if production else 1_000)
+        self._feed = self.feed_class(self.deployment, rate, late)
         self._watcher = self.watcher_class(self.deployment, partitions)
         self.replicas = [self._start() for _ in range(replicas)]
 
@@ -201,7 +203,8 @@ class Chaos:
 
     def _check_defaults_keep_pace(self):
         """While traffic flows, all that is due by now is learned, and each owner gives defaults."""
-        due = sum(not is_bad(n) for n in range(self._feed.count - WAIT - GRACE))
+        labels_reach = self._feed.labelled + LABEL_DELAY  # on slow brokers, they trail the events
+        due = sum(not is_bad(n) for n in range(labels_reach - WAIT - GRACE))
         before = self._metrics("labels_total", outcome="defaulted")
 
         def kept_pace():

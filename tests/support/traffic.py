@@ -26,7 +26,7 @@ class Feed:
     def __init__(self, deployment, rate, late):
         self.rate, self.count = rate, 0
         self._deployment, self._late = deployment, late
-        self._undelivered, self._labelled = set(), 0
+        self._undelivered, self.labelled = set(), 0
         self._done = threading.Event()
         jobs = [self._send_events, self._follow_with_labels][: 1 + late]
         self._threads = [threading.Thread(target=job, daemon=True) for job in jobs]
@@ -85,12 +85,12 @@ class Feed:
 
     def _send_labels(self, stop):
         """In steps within `grace`, so that they stay in order while a partition has no leader."""
-        while self._labelled < stop:
-            numbers = range(self._labelled, min(stop, self._labelled + GRACE // 2))
+        while self.labelled < stop:
+            numbers = range(self.labelled, min(stop, self.labelled + GRACE // 2))
             leavers = [n for n in numbers if event(n)["y"] == "yes"]
             labels = [{"id": f"e{n}", "y": "yes", "at": EPOCH + n + LABEL_DELAY} for n in leavers]
             self.send(labels, topic=1)
-            self._labelled = numbers.stop
+            self.labelled = numbers.stop
 
 
 class Watcher:
