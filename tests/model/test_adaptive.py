@@ -31,7 +31,8 @@ def test_it_comes_close_to_the_true_probabilities():
 def test_it_finds_an_interaction_and_names_the_pair():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(4_000, 6)), columns=[*"abcdef"])
     kinds, y = dict.fromkeys(X, "numeric"), (X.b * X.e > 0).astype(int)
-    y[X.a > 1.5] = 2  # with two classes, the trees would take it over
+    assert log_loss(chances(trained(kinds, X[:3000], y[:3000]), X[3000:]), y[3000:]) < 0.2
+    y[X.a > 1.5] = 2  # with two classes, the trees take it over, and reasons name rules instead
     model = trained(kinds, X[:3000], y[:3000])
     assert log_loss(chances(model, X[3000:]), y[3000:]) < 0.3
     reasons = model.run(examples(kinds, {"a": [0], "b": [2], "e": [2]}), reasons=1).reasons
