@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 @json_option
 def command(config: Config, count: int, wanted: str | None, as_csv: bool, as_json: bool) -> None:
     """List the ids with the highest current score, with their reasons and fields."""
-
     from stream_nb.cli.tables import print_csv, print_json, print_table, share
     from stream_nb.kafka.clients import connect
     from stream_nb.service.model_log.backup import in_iso

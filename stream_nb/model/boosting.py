@@ -33,19 +33,19 @@ def grow_trees(state: State, layout: Layout) -> None:
     own["prior"], odds = np.log(mass[1] / mass[0]), np.empty(filled)
     score_rows(trees, values, state.row.reached, odds)
 
-    features = shortlist(state)
-    columns = features, *_binned(values[:, features].T.copy(), features < len(layout.numeric))
+    features, numeric = shortlist(state), len(layout.numeric)
+    columns = features, *_binned(values[:, features].T.copy(), features < numeric), numeric
     draws = np.random.RandomState(version % 2**32).random_sample((NEW_TREES, DEPTH, len(features)))
     tried = draws.argsort(kind="stable")[..., : len(features) // 2 + 1].copy()
     scratch = (
         np.empty((filled, 2)),
         np.empty(filled, np.int64),
         np.zeros((2**DEPTH, ABSENT + 1, 2)),
+        np.empty(2**DEPTH, np.float32),
         np.empty((2**DEPTH, 2), np.int64),
     )
     for t, own_columns in zip(places.tolist(), tried, strict=True):
-        examples = labels, weights, odds
-        grow(trees, t, (*columns, len(layout.numeric)), own_columns, examples, scratch)
+        grow(trees, t, columns, own_columns, (labels, weights, odds), scratch)
     own["grown"] += NEW_TREES
 
 

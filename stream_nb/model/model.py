@@ -108,8 +108,9 @@ class Model:
         outputs = self.outputs(scored, reasons)
         if explained_class:
             outputs = outputs._replace(explained=self._classes.codes([explained_class])[0])
-        named = self.run_rows(batch, outputs)
-        explained = self._reasons(batch, outputs, *named) if reasons else None
+        rules = np.empty((scored, reasons), object)
+        sources = self.run_rows(batch, outputs, rules)
+        explained = self._reasons(batch, outputs, sources, rules) if reasons else None
         return Scores(list(self.classes), *outputs[:4], explained)
 
     def learn(self, examples: Examples) -> None:
@@ -179,19 +180,21 @@ class Model:
             explained=MISSING,
         )
 
-    def run_rows(self, batch: Inputs, outputs: Outputs) -> tuple[list[Source], _Rules]:
-        """Fill `outputs`, with maintenance when it is due. Returns its reasons' names and rules."""
-        names, rules, done = self._single_sources, np.empty(outputs.nodes.shape, object), 0
+    def run_rows(
+        self, batch: Inputs, outputs: Outputs, rules: _Rules | None = None
+    ) -> list[Source]:
+        """Fill `outputs` and `rules`, with maintenance when due. Returns what its reasons index."""
+        names, done = self._single_sources, 0
         while done < len(batch.labels):
             start, done = done, _run_rows(self.state, batch, outputs, done)
-            if outputs.sources.size and self.layout.pairs:
+            if rules is not None and rules.size and self.layout.pairs:
                 names = self._name(names, rules, outputs, batch.places[start:done])
             if self.state.tally.scalars["halted"][0]:
                 label = int(batch.labels[min(done, len(batch.labels) - 1)])
                 self.state = maintenance.tidy(self.state, self.layout, label)
                 if self.layout.adaptive and self.version:
                     self.state = refit_if_due(self.state, self.layout)
-        return names, rules
+        return names
 
     def _name(
         self, names: list[Source], rules: _Rules, outputs: Outputs, places: Ints

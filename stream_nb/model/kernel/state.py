@@ -179,9 +179,7 @@ class Row(NamedTuple):
     saved: Array  # (3, 2 * numeric features); the moments of a class during a replay
     reached: Array  # (trees,); the node at which the row ends in each
     odds: Array  # (3,); see `trees.score`
-    steps: (
-        Array  # (features, 5); the sum of those down the trees, and each way's largest and its node
-    )
+    steps: Array  # (features, 5); their sum, and the largest up and down, each with its node
 
 
 class State(NamedTuple):

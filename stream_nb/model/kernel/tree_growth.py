@@ -3,9 +3,8 @@
 import math
 
 from stream_nb.columns.jit import entry, step
-from stream_nb.model.kernel.arithmetic import clip
 from stream_nb.model.kernel.state import DEPTH, Array, Trees
-from stream_nb.model.kernel.trees import MAX_ODDS, walk
+from stream_nb.model.kernel.trees import chance_of, walk
 
 BINS = 64  # of a feature. One more is for categories too rare to test, and the last is missing
 RARE, ABSENT = BINS, BINS + 1
@@ -69,19 +68,20 @@ def grow(
     columns: tuple[Array, Array, Array, Array, int],
     tried: Array,
     examples: tuple[Array, Array, Array],
-    scratch: tuple[Array, Array, Array, Array],
+    scratch: tuple[Array, Array, Array, Array, Array],
 ) -> None:
     """Fill the empty tree t, and add it to the examples' odds. `tried` has each level's columns."""
     (features, bins, tests, used, numeric), (labels, weights, odds) = columns, examples
-    slopes, nodes, sums, chosen = scratch  # `chosen` has each node's column and bin
+    slopes, nodes, sums, gains, chosen = scratch  # `chosen` has each node's column and bin
     values, gradient, curvature = trees.values[t], 0.0, 0.0
     for i in range(len(labels)):
-        chance = 1 / (1 + math.exp(-clip(odds[i], MAX_ODDS)))
+        chance = chance_of(odds[i])
         slopes[i, 0] = weights[i] * (labels[i] - chance)
         slopes[i, 1] = weights[i] * chance * (1 - chance)
         gradient, curvature, nodes[i] = gradient + slopes[i, 0], curvature + slopes[i, 1], 1
     values[1] = RATE * gradient / (curvature + PRIOR)
-    gains = trees.curvatures[t]  # until the tree is whole
+    for node in range(len(gains)):
+        gains[node] = 0
     for depth in range(DEPTH):
         first = 1 << depth
         for c in tried[depth]:
@@ -102,8 +102,6 @@ def grow(
                 own, b = bins[chosen[node, 0], i], chosen[node, 1]
                 is_true = own >= b if trees.features[t, node] < numeric else own == b
                 nodes[i] = node if own == ABSENT else 2 * node + is_true
-    for node in range(len(gains)):
-        gains[node] = 0
     for i in range(len(labels)):
         odds[i] += values[nodes[i]]
         trees.curvatures[t, nodes[i]] += slopes[i, 1]

@@ -18,7 +18,7 @@ FIRST_VARIANCES = (0.01, 0.01, 0.1)
 GAIN_MEMORY = 2_000  # examples
 LEAST_GAIN, LEAST_SHARE = 0.003, 0.1  # of the loss and of the mix, for the trees to be served
 TRIAL, SAMPLE = 2_048, 16  # after that many examples, unserved trees see one in this many
-MAX_ODDS = 14.0
+_MOST_ODDS = 14.0
 _SUM, _UP, _DOWN = 0, 1, 3  # the columns of `Row.steps`
 
 
@@ -92,14 +92,14 @@ def name_nodes(row: Row, outputs: Outputs, place: int) -> None:
 
 
 @step
-def _chance(odds: float) -> float:
-    return 1 / (1 + math.exp(-clip(odds, MAX_ODDS)))
+def chance_of(odds: float) -> float:
+    return 1 / (1 + math.exp(-clip(odds, _MOST_ODDS)))
 
 
 @step
 def learn(tally: Tally, trees: Trees, row: Row, label: int, importance: float) -> None:
     """Move the row's leaves and the mix, and decide whether the mix is worth serving."""
-    own, boosted = trees.scalars[0], _chance(row.odds[1])
+    own, boosted = trees.scalars[0], chance_of(row.odds[1])
     weight = min(importance, 100.0)
     pull = np.float32(LEAF_RATE * weight * (label - boosted))
     curvature = np.float32(weight * boosted * (1 - boosted))
@@ -108,12 +108,12 @@ def learn(tally: Tally, trees: Trees, row: Row, label: int, importance: float) -
         trees.curvatures[t, node] += curvature
         trees.values[t, node] += pull / (trees.curvatures[t, node] + np.float32(LEAF_PRIOR))
 
-    bayes, mixed = _chance(row.odds[0]), _chance(row.odds[2])
+    bayes, mixed = chance_of(row.odds[0]), chance_of(row.odds[2])
     gain = weight * math.log(mixed / bayes if label else (1 - mixed) / (1 - bayes))
     own["seen"] += 1
     own["gain"] += (gain - own["gain"]) / min(own["seen"] + 100, GAIN_MEMORY)
-    first = clip(row.odds[0], MAX_ODDS)
-    inputs = (1.0, first, clip(row.odds[1], MAX_ODDS) - first)
+    first = clip(row.odds[0], _MOST_ODDS)
+    inputs = (1.0, first, clip(row.odds[1], _MOST_ODDS) - first)
     _step_mix(trees, inputs, weight * (label - mixed), weight * (mixed * (1 - mixed) + 1e-3))
     has_gained = own["gain"] > LEAST_GAIN * tally.scalars[0]["loss_lately"]
     own["served"] = has_gained and trees.mix[2] > LEAST_SHARE
