@@ -45,7 +45,8 @@ def ours(stream: Stream, delay: int) -> Floats:
     scored = np.tile([True, False], n)[order >= 0]
     examples = examples_of(stream).take(order[order >= 0])
     examples.labels[scored] = MISSING
-    found = Model(Schema(stream.kinds), Settings()).run(examples, scored).probabilities
+    model = Model(Schema(stream.kinds), Settings())
+    found = model.run(examples, scored, scored_at=order[order >= 0]).probabilities
     return np.pad(found, ((0, 0), (0, len(examples.names) - found.shape[1])))
 
 

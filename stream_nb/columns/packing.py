@@ -40,6 +40,8 @@ class _PackedColumns(msgspec.Struct, omit_defaults=True):
     names: list[str]
     weights: memoryview | None = None  # doubles
     tokenizers: bool = False  # there are texts, and the writer had more than scikit-learn's
+    subjects: memoryview | None = None  # unsigned, 32 bits
+    served: memoryview | None = None  # doubles
 
 
 def pack_columns(examples: Examples) -> bytes:
@@ -53,10 +55,16 @@ def pack_columns(examples: Examples) -> bytes:
         rows.texts.ravel().tolist(),
         examples.labels.astype(_code_type(examples.names)).data,
         examples.names,
-        None if examples.weights is None else examples.weights.astype("<f8").data,
+        _optional(examples.weights, "<f8"),
         rows.texts.size > 0,
+        _optional(examples.subjects, "<u4"),
+        _optional(examples.served, "<f8"),
     )
     return _encode(packed)
+
+
+def _optional(column: Any, dtype: str) -> memoryview | None:
+    return None if column is None else column.astype(dtype, copy=False).ravel().data
 
 
 def unpack_columns(data: bytes, stored: Schema, schema: Schema) -> Examples:
@@ -66,11 +74,15 @@ def unpack_columns(data: bytes, stored: Schema, schema: Schema) -> Examples:
         numbers = np.frombuffer(packed.numbers, "<f8")
         codes = np.frombuffer(packed.codes, _code_type(packed.values))
         rows = _rows(len(labels), numbers, codes, packed.values, packed.texts, stored)
-        weights = None
+        found, n = Examples(rows.conform(stored, schema), labels, packed.names), len(labels)
         if packed.weights is not None:
-            weights = stored_weights(np.frombuffer(packed.weights, "<f8").reshape(len(labels)))
-    sklearn_tokens = bool(packed.texts) and not packed.tokenizers
-    return Examples(rows.conform(stored, schema), labels, packed.names, weights, sklearn_tokens)
+            found.weights = stored_weights(np.frombuffer(packed.weights, "<f8").reshape(n))
+        if packed.subjects is not None:
+            found.subjects = np.frombuffer(packed.subjects, "<u4").reshape(n)
+        if packed.served is not None:
+            found.served = np.frombuffer(packed.served, "<f8").reshape(n, 2)
+    found.sklearn_tokens = bool(packed.texts) and not packed.tokenizers
+    return found
 
 
 def stored_weights(weights: Floats) -> Floats:

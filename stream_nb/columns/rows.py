@@ -13,6 +13,7 @@ Codes = NDArray[np.int32]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
+Subjects = NDArray[np.uint32]  # the low half of each id's hash
 
 MISSING = -1
 MIN_WEIGHT, MAX_WEIGHT = 1e-30, 1e12  # of an example; these keep every sum within a float's range
@@ -95,24 +96,41 @@ class Examples:
     names: list[str]  # class names as spelled; may repeat, fold alike or be unused
     weights: Floats | None = None  # (n,); None is 1 for each
     sklearn_tokens: bool = False  # they were logged by a release that had no other tokenizer
+    subjects: Subjects | None = None  # (n,); whom each is about, or 0
+    # (n, 2); of the score that each was served: its log odds before calibration, for the second of
+    # two classes by name, and the model's version then. NaN where that is not known.
+    served: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, index: Ints) -> Examples:
-        weights = None if self.weights is None else self.weights[index]
-        return Examples(self.rows.take(index), self.labels[index], self.names, weights)
+        taken = Examples(self.rows.take(index), self.labels[index], self.names)
+        for name in ("weights", "subjects", "served"):
+            if (column := getattr(self, name)) is not None:
+                setattr(taken, name, column.take(index, 0))
+        return taken
 
     @classmethod
     def concat(cls, parts: Sequence[Examples]) -> Examples:
         labels, names = concat_coded([(part.labels, part.names) for part in parts])
-        weights = None
+        joined = cls(Rows.concat([part.rows for part in parts]), labels, names)
         if any(part.weights is not None for part in parts):
-            weights = np.concatenate([part.weights_or_ones() for part in parts])
-        return cls(Rows.concat([part.rows for part in parts]), labels, names, weights)
+            joined.weights = np.concatenate([part.weights_or_ones() for part in parts])
+        if any(part.subjects is not None for part in parts):
+            joined.subjects = np.concatenate([part.subjects_or_zeros() for part in parts])
+        if any(part.served is not None for part in parts):
+            joined.served = np.concatenate([part.served_or_unknown() for part in parts])
+        return joined
 
     def weights_or_ones(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
+
+    def subjects_or_zeros(self) -> Subjects:
+        return np.zeros(len(self), np.uint32) if self.subjects is None else self.subjects
+
+    def served_or_unknown(self) -> Floats:
+        return np.full((len(self), 2), np.nan) if self.served is None else self.served
 
 
 def spread(column: NDArray[Any], places: Ints, size: int) -> NDArray[Any]:

@@ -3,13 +3,23 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from stream_nb.clock import Clock
 from stream_nb.columns.batch import Batch
 from stream_nb.columns.events import Events, picked
-from stream_nb.columns.rows import MIN_WEIGHT, MISSING, Examples, Rows, Schema, compact, recode
+from stream_nb.columns.rows import (
+    MIN_WEIGHT,
+    MISSING,
+    Examples,
+    Mask,
+    Rows,
+    Schema,
+    compact,
+    recode,
+)
 from stream_nb.config import Config
 from stream_nb.engine.outcome import Outcome
 from stream_nb.errors import ConfigError
@@ -54,7 +64,7 @@ class Engine:
             Customers(config, topics, changelog, clock) if config.running_features else None
         )
         self._sources = Schema(config.event_fields.features)
-        self._labels = self.join or Delay(delay)
+        self._labels = self.join or Delay(delay, config.events.id is None)
         self.models_used = 0
         self.use(model or Model(config.feature_schema, config.model_settings))
 
@@ -110,10 +120,9 @@ class Engine:
         due = replace(due, labels=labels, names=names).where(kept)
         rows = Rows.concat([events.examples.rows, *(rows for rows, _ in due.earlier)])
         examples = Examples(rows.take(due.sources), due.labels, names, due.weights)
+        examples.subjects = due.subjects
         teach = (examples.weights_or_ones() >= MIN_WEIGHT) & self._learn
-        to_learn, learned = due, examples
-        if not teach.all():
-            to_learn, learned = due.where(teach), examples.take(np.flatnonzero(teach))
+        to_learn = due if teach.all() else due.where(teach)
         scores = _score_and_learn(
             self.model, events, to_learn, rows, self._reasons, self._explained
         )
@@ -122,7 +131,11 @@ class Engine:
         fresh = Predictions.of(scores, details)
         self._labels.keep(events, fresh)
         served = Predictions.concat([fresh, *(predictions for _, predictions in due.earlier)])
-        evaluations = served.take(due.sources).evaluate(examples, np.maximum(due.after, 0))
+        served = served.take(due.sources)
+        evaluations = served.evaluate(examples, np.maximum(due.after, 0))
+        if not _follow_their_events(events, due).all():
+            examples.served = served.uncalibrated
+        learned = examples if teach.all() else examples.take(np.flatnonzero(teach))
         keys = batch.keys or []
         if len(events) < len(keys):
             keys = picked(keys, events.positions)
@@ -161,29 +174,37 @@ class Engine:
         return replace(batch, events=replace(batch.events, examples=respelled))
 
 
+def _follow_their_events(events: Events, due: DueExamples) -> Mask:
+    """The examples that are learned just after they are scored."""
+    own: Mask = np.append(events.positions, -2)[np.minimum(due.sources, len(events))] == due.after
+    own[1:] &= due.after[1:] != due.after[:-1]
+    return own
+
+
 def _score_and_learn(
     model: Model, events: Events, due: DueExamples, rows: Rows, reasons: int, explained: str | None
 ) -> Scores:
     """One pass of the model, with the examples in between the events.
 
-    `rows` are those that `due.sources` indexes.
+    `rows` are those that `due.sources` indexes. An example that directly follows its own event
+    shares that row, and so its evidence.
     """
-    n = len(events)
-    # An example that directly follows its own event shares that row, and so its evidence.
-    own = np.append(events.positions, -2)[np.minimum(due.sources, n)] == due.after
-    own[1:] &= due.after[1:] != due.after[:-1]
-    labels = np.full(n, MISSING, np.int32)
-    labels[due.sources[own]] = due.labels[own]
-    weights = None
-    if due.weights is not None:
-        weights = np.append(np.ones(n), due.weights[~own])
-        weights[due.sources[own]] = due.weights[own]
-    if own.all():
-        examples = Examples(events.examples.rows, labels, due.names, weights)
-        return model.run(examples, None, reasons, explained)
+    n, own = len(events), _follow_their_events(events, due)
+    others = due.sources[~own]
     order = np.argsort(np.concatenate([events.positions, due.after[~own]]), kind="stable")
-    sources = np.concatenate([np.arange(n), due.sources[~own]])[order]
-    labels = np.concatenate([labels, due.labels[~own]])[order]
-    weights = None if weights is None else weights[order]
-    examples = Examples(rows.take(sources), labels, due.names, weights)
-    return model.run(examples, order < n, reasons, explained)
+
+    def placed(column: Any, blank: Any) -> Any:
+        found = np.append(np.full(n, blank, column.dtype), column[~own])
+        found[due.sources[own]] = column[own]
+        return found[order] if len(others) else found
+
+    examples = Examples(events.examples.rows, placed(due.labels, MISSING), due.names)
+    examples.weights = None if due.weights is None else placed(due.weights, 1)
+    examples.subjects = placed(due.subjects, 0)
+    if not len(others):
+        return model.run(examples, None, reasons, explained)
+    sources = np.concatenate([np.arange(n), others])[order]
+    served = [np.full((n, 2), np.nan), *(earlier.uncalibrated for _, earlier in due.earlier)]
+    examples.rows, examples.served = rows.take(sources), np.concatenate(served).take(sources, 0)
+    scored_at = np.where(sources < n, sources, MISSING)
+    return model.run(examples, order < n, reasons, explained, scored_at)

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from stream_nb.columns.rows import Codes, Floats, Ints, Mask, Rows
+from stream_nb.columns.rows import Codes, Floats, Ints, Mask, Rows, Subjects
 from stream_nb.model.scores import Predictions
 
 # A closed set, because it labels a metric. The first four count labels; the others, predictions.
@@ -35,6 +35,7 @@ class DueExamples:
     records: int  # how many of the batch's are dealt with, from the first
     after: Ints  # the position of the record that each example follows; -1 is before them all
     sources: Ints  # indexes the batch's scored events, followed by the `earlier` rows
+    subjects: Subjects
     labels: Codes
     names: list[str]
     earlier: list[tuple[Rows, Predictions]]  # scored in earlier batches
@@ -43,6 +44,6 @@ class DueExamples:
     campaign: Counter[tuple[str, bool]] = field(default_factory=Counter)  # see `Campaign.weigh`
 
     def where(self, keep: Mask | Ints | slice) -> Self:
-        after, sources, labels = self.after[keep], self.sources[keep], self.labels[keep]
+        names = "after", "sources", "subjects", "labels"
         weights = None if self.weights is None else self.weights[keep]
-        return replace(self, after=after, sources=sources, labels=labels, weights=weights)
+        return replace(self, weights=weights, **{name: getattr(self, name)[keep] for name in names})

@@ -9,11 +9,13 @@ from stream_nb.model.classes import Classes
 from stream_nb.model.kernel import state as kernel
 from stream_nb.model.kernel.state import (
     BANDS,
+    BUCKET_BITS,
     DEPTH,
     ITEMS_KEPT,
     NAME_BYTES,
     RECENT,
     SPREAD,
+    WAYS,
     WORDS_KEPT,
     Array,
     State,
@@ -52,13 +54,15 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         mass=np.zeros((0, 2)),
         unweighted_mass=np.zeros((0, 2)),
         trained=np.zeros(0),
+        repeats=np.zeros(0),
         influence=np.zeros(reasons),
     )
-    tally.scalars["rate_scale"] = 1
+    tally.scalars[["rate_scale", "first_share", "novelty", "slope"]] = 1
+    tally.scalars["recurring"] = layout.recurring
     weights = kernel.Weights(
-        value=layout.first_weights(),
+        value=layout.first_weights(layout.recurring),
         squared_gradients=np.ones(lanes, np.float32),
-        rate=layout.rates(1),
+        rate=layout.rates(1, 1, layout.recurring),
         own=np.zeros((0, lanes), np.float32),
         own_squared_gradients=np.ones((0, lanes), np.float32),
         bias=np.zeros(0),
@@ -74,6 +78,7 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         versions=np.zeros(places, np.int64),
         probabilities=np.zeros((places, 0), np.float32),
         held=np.zeros(0, np.int64),
+        subjects=np.zeros((2, layout.adaptive << BUCKET_BITS, WAYS), np.uint32),
     )
     row = kernel.Row(
         values=np.zeros(values),
@@ -170,7 +175,7 @@ def with_classes(state: State, classes: list[str], settings: Settings) -> State:
         spec = spec._replace(priors=priors[Classes(settings.priors).codes(classes)])
     return State(
         spec,
-        widen(tally, "examples", "mass", "unweighted_mass", "trained"),
+        widen(tally, "examples", "mass", "unweighted_mass", "trained", "repeats"),
         widen(moments, *moments._fields),
         tables,
         widen(weights, "own", "own_squared_gradients", "bias", "bias_squared_gradients"),

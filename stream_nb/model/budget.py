@@ -1,6 +1,14 @@
 """How much memory a model takes, and how many table entries a limit on it allows."""
 
-from stream_nb.model.kernel.state import DEPTH, NAME_BYTES, RECENT, SPREAD, WORDS_KEPT
+from stream_nb.model.kernel.state import (
+    BUCKET_BITS,
+    DEPTH,
+    NAME_BYTES,
+    RECENT,
+    SPREAD,
+    WAYS,
+    WORDS_KEPT,
+)
 from stream_nb.model.layout import Layout
 
 MEGABYTE = 1 << 20
@@ -39,6 +47,7 @@ def _other_bytes(layout: Layout, classes: int) -> int:
     places = RECENT if layout.adaptive else 0
     bags = len(layout.tables) - len(layout.cells)
     buffer = 8 * places * (layout.discrete.stop + bags * WORDS_KEPT + 5)
+    buffer += (8 * WAYS << BUCKET_BITS) * layout.adaptive
     weights, moments = 24 * len(layout.pieces), 48 * len(layout.numeric)
     each_class = weights + moments + 16 * len(layout.tables) + 8 * len(layout.names) + 4 * places
     return buffer + (36 << DEPTH) * layout.trees + (classes + 2) * each_class

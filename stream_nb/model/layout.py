@@ -62,26 +62,26 @@ class Layout:
             self.pieces = [Part(-1, "prior"), *self.cells]
             self.pieces += [Part(f, "curve") for f in self.numeric]
             self.pieces += [Part(f, role) for f in self.text for role in TEXT_WEIGHTS]
-        # A subject's own earlier examples would fill its fine cells, and seem to predict it.
-        self.coarse = settings.recurring
-        self.trees = TREES if pairs and not self.coarse else 0
-        unused = ("eighths", "pair") if self.coarse else ()
-        self.used = np.repeat([piece.role not in unused for piece in self.pieces], 2).astype(bool)
+        self.trees, self.recurring = TREES if pairs else 0, settings.recurring
+        self.fine = np.array([piece.role == "eighths" for piece in self.pieces], bool).repeat(2)
         self._share = 1 / math.sqrt(max(1, self.discrete.stop))  # features repeat one another
 
     def binary(self, schema: Schema) -> Array:
         return np.array([schema.kinds[self.names[f]] == "binary" for f in self.discrete], bool)
 
-    def first_weights(self) -> Array:
+    def first_weights(self, recurring: bool) -> Array:
         first = {role: weight * self._share for role, weight in SHARED_WEIGHTS.items()}
         first |= {"prior": 1.0, **TEXT_WEIGHTS}
         weights = np.array([(first[piece.role], 0) for piece in self.pieces], np.float32)
-        return np.where(self.used, weights.ravel(), 0)
+        return np.where(self.fine & recurring, 0, weights.ravel())
 
-    def rates(self, rate_scale: float) -> Array:
+    def rates(self, rate_scale: float, novelty: float, recurring: bool) -> Array:
         """Step sizes. The short memory and pairs learn single examples by heart most readily."""
-        rates = np.full(2 * len(self.pieces), RATE * self._share * rate_scale, np.float32)
-        rates[SHORT::2] *= SHORT_RATE * rate_scale
+        rates = np.full(
+            2 * len(self.pieces), RATE * self._share * math.sqrt(rate_scale), np.float32
+        )
+        rates[SHORT::2] *= SHORT_RATE * rate_scale**1.5
         end = 2 + 2 * len(self.cells)
-        rates[end - 2 * len(self.pairs) : end : 2] *= math.sqrt(rate_scale)
-        return np.where(self.used, rates, 0)
+        rates[end - 2 * len(self.pairs) : end : 2] *= rate_scale
+        rates[end - 2 * len(self.pairs) : end] /= math.sqrt(novelty)  # they see no repeats
+        return np.where(self.fine & recurring, 0, rates)

@@ -39,6 +39,15 @@ def tidy(state: State, layout: Layout, label: int = MISSING) -> State:
     return state._replace(tables=with_room(tables, layout, needed, classes))
 
 
+def follow_recurrence(state: State, layout: Layout) -> None:
+    """While subjects recur, fine bins have no weight and learn none."""
+    now, weights = state.tally.scalars[0], state.weights
+    now["recurring"] = layout.recurring or now["recurs_until"] > 0
+    weights.rate[:] = layout.rates(*now[["rate_scale", "novelty", "recurring"]].item())
+    if now["recurring"]:
+        weights.value[layout.fine] = weights.own[:, layout.fine] = 0
+
+
 def _common_cap(held: Array, allowed: int) -> int:
     """The highest cap that, set on every table, leaves no more than `allowed` entries."""
     ordered = np.sort(held)

@@ -20,7 +20,7 @@ from stream_nb.columns.rows import (
     Rows,
     Schema,
 )
-from stream_nb.columns.values import Scalar
+from stream_nb.columns.values import Scalar, fold
 from stream_nb.model import arrays, maintenance
 from stream_nb.model.classes import Classes
 from stream_nb.model.feature_summary import FeatureSummary, summarise
@@ -87,11 +87,13 @@ class Model:
         score: Mask | None = None,
         reasons: int = 0,
         explained_class: str | None = None,
+        scored_at: Ints | None = None,
     ) -> Scores:
         """Walk the rows in order: score each that `score` picks, then learn it if it has a label.
 
         `reasons` is how many features to name for each score. They speak for `explained_class`,
         or else for the predicted one. An example of weight 0 is as one without a label.
+        `scored_at` says which of these scores each example was served, or is MISSING.
         """
         labels, weights = examples.labels, examples.weights
         if weights is not None:
@@ -106,12 +108,27 @@ class Model:
             self._make_room()
         batch = self.batch(examples.rows, labels, places, weights)
         outputs = self.outputs(scored, reasons)
+        if examples.subjects is not None:
+            batch = batch._replace(subjects=np.require(examples.subjects, np.uint32, ["C", "W"]))
+        if examples.served is not None or scored_at is not None:
+            earlier = examples.served_or_unknown() * self._orientation()
+            served = scored + np.arange(len(examples))
+            if scored_at is not None:
+                served = np.where(scored_at == MISSING, served, scored_at)
+            batch = batch._replace(served=served)
+            outputs = outputs._replace(uncalibrated=np.append(outputs.uncalibrated, earlier, 0))
         if explained_class:
             outputs = outputs._replace(explained=self._classes.codes([explained_class])[0])
         rules = np.empty((scored, reasons), object)
         sources = self.run_rows(batch, outputs, rules)
         explained = self._reasons(batch, outputs, sources, rules) if reasons else None
-        return Scores(list(self.classes), *outputs[:4], explained)
+        uncalibrated = outputs.uncalibrated[:scored] * self._orientation()
+        return Scores(list(self.classes), *outputs[:4], explained, uncalibrated)
+
+    def _orientation(self) -> tuple[float, float]:
+        """Turns the kernel's log odds into those of `Examples.served`, and back."""
+        first_two = list(map(fold, self.classes[:2]))
+        return 1.0 if first_two == sorted(first_two) else -1.0, 1.0
 
     def learn(self, examples: Examples) -> None:
         """A text feature keeps the tokenizer that cut its first words, on every replica."""
@@ -156,9 +173,9 @@ class Model:
             np.require(rows.codes, np.int32, ["C", "W"]),
         )
         weights = np.ones(len(labels)) if weights is None else weights
-        return Inputs(
-            numbers, codes, labels, weights, places.astype(np.int64), utf8, ends, segmented, keys
-        )
+        optional = np.zeros(0, np.uint32), np.zeros(0, np.int64)
+        columns = numbers, codes, labels, weights, places.astype(np.int64), *optional
+        return Inputs(*columns, utf8, ends, segmented, keys)
 
     def _reserve(self, name: str, room: int) -> None:
         """Make room for the words or the items of one row."""
@@ -172,6 +189,7 @@ class Model:
             probabilities=np.zeros((n, len(self.classes))),
             predicted=np.full(n, MISSING, np.int32),
             versions=np.zeros(n, np.int64),
+            uncalibrated=np.empty((n, 2)),
             sources=np.full((n, reasons), MISSING, np.int32),
             log_odds=np.zeros((n, reasons)),
             base=np.zeros(n),

@@ -19,7 +19,7 @@ FIRST_WEIGHT = 0.1
 def choose_pairs(state: State, layout: Layout) -> State:
     """Take on the pairs that best explain recent errors, in place of the least influential."""
     now = state.tally.scalars[0]
-    if layout.coarse or not layout.pairs or now["known"] < 2 or now["filled"] < FEWEST_EXAMPLES:
+    if not layout.pairs or now["known"] < 2 or now["filled"] < FEWEST_EXAMPLES:
         return state
     version, features = int(now["version"]), shortlist(state)
     values = np.ascontiguousarray(state.buffer.values[: now["filled"], features].T)

@@ -12,11 +12,13 @@ from stream_nb.model.kernel.replay_buffer import replay
 from stream_nb.model.kernel.state import LONG, State
 from stream_nb.model.kernel.training import BURST
 from stream_nb.model.layout import Layout
-from stream_nb.model.maintenance import tidy
+from stream_nb.model.maintenance import follow_recurrence, tidy
 from stream_nb.model.pairs import choose_pairs
 
 MAX_GAP = 8_192  # examples between periodic refits
 FULL_RATE_SHARE = 0.1  # of examples outside the commonest class
+LEAST_NOVELTY = 0.02
+NEW_SHARE = 0.1
 REFIT_SHARE = 0.05  # a burst that is this much of all examples has changed the whole task
 MAX_REPLAYED = 2_048
 FEWEST_OF_A_CLASS = 32  # examples in the replay buffer that can stand for their class
@@ -26,6 +28,8 @@ GOLDEN = 0.6180339887498949  # its multiples spread evenly over 0 to 1
 def refit_if_due(state: State, layout: Layout) -> State:
     now = state.tally.scalars[0]
     version, run = int(now["version"]), int(now["run_length"])
+    if now["recurs_until"] and not now["recurring"]:
+        _scale_rates(state, layout)
     if run >= now["refit_at"] and run * now["run_step"] > BURST:
         now["refit_at"] = run * 3 // 2
         if run > REFIT_SHARE * version and _can_replay(state):
@@ -34,12 +38,23 @@ def refit_if_due(state: State, layout: Layout) -> State:
         _replay(state, int(now["skipped"]))
     if version >= now["review_at"]:
         now["review_at"] = version + min(max(8, version // 4), MAX_GAP)
+        now["recurs_until"] *= version < now["recurs_until"]
         _scale_rates(state, layout)
         if version >= 16 and _covers_classes(state):
             _mend_moments(state, layout)
-            state = tidy(choose_pairs(state, layout), layout)
-            grow_trees(state, layout)
+            if not now["recurring"] or _has_new_rows(state):
+                now["searched_at"] = version
+                state = tidy(choose_pairs(state, layout), layout)
+                grow_trees(state, layout)
     return state
+
+
+def _has_new_rows(state: State) -> bool:
+    """Of two classes at least. Searching the same rows again would only learn them by heart."""
+    now, buffer = state.tally.scalars[0], state.buffer
+    is_new = buffer.versions[: now["filled"]] >= now["searched_at"]
+    new = np.bincount(buffer.labels[: now["filled"]], is_new, len(buffer.held))
+    return bool(np.count_nonzero(new > NEW_SHARE * buffer.held) > 1)
 
 
 def _refit(state: State, layout: Layout, version: int) -> State:
@@ -57,14 +72,16 @@ def _scale_rates(state: State, layout: Layout) -> None:
     """Slow down when one class is nearly all: the others then come too seldom to chase."""
     mass, slack = state.tally.unweighted_mass, 5 * state.tally.unit
     others = (mass.sum(0) - mass.max(0) + slack) / (mass.sum(0) + slack)
-    rate_scale = min(1.0, float(others.max()) / FULL_RATE_SHARE)
-    state.tally.scalars["rate_scale"] = rate_scale
-    state.weights.rate[:] = layout.rates(rate_scale)
+    now = state.tally.scalars[0]
+    now["rate_scale"] = min(1.0, float(others.max()) / FULL_RATE_SHARE)
+    recurs = layout.recurring or now["recurs_until"]
+    now["novelty"] = max(now["first_share"], LEAST_NOVELTY) if recurs else 1
+    follow_recurrence(state, layout)
 
 
 def _forget_weights(state: State, layout: Layout) -> None:
     weights = state.weights
-    weights.value[:] = layout.first_weights()
+    weights.value[:] = layout.first_weights(bool(state.tally.scalars["recurring"][0]))
     weights.own[:] = weights.bias[:] = state.tally.trained[:] = 0
     weights.squared_gradients[:] = weights.own_squared_gradients[
         :

@@ -42,6 +42,7 @@ class Scores:
     predicted: Codes  # (n,); an index into `classes`, or MISSING while warming up
     versions: Ints  # (n,); examples learned before the row
     reasons: Reasons | None = None
+    uncalibrated: Floats | None = None  # as `Examples.served`
 
     def __len__(self) -> int:
         return len(self.known)
@@ -77,6 +78,7 @@ class Predictions:
     classes: list[str]
     probabilities: Floats  # (n, classes); NaN for a class that was not yet known
     predicted: Codes  # (n,); MISSING while warming up
+    uncalibrated: Floats  # as `Examples.served`
     details: Details | None = None  # where the config has a use for them
 
     @classmethod
@@ -85,11 +87,14 @@ class Predictions:
         if (scores.known < len(scores.classes)).any():
             known = np.arange(len(scores.classes)) < scores.known[:, None]
             probabilities = np.where(known, probabilities, np.nan)
-        return cls(list(scores.classes), probabilities, scores.predicted, details)
+        assert scores.uncalibrated is not None
+        columns = probabilities, scores.predicted, scores.uncalibrated
+        return cls(list(scores.classes), *columns, details)
 
     def take(self, index: Ints) -> Predictions:
         probabilities, predicted = self.probabilities.take(index, 0), self.predicted[index]
-        return Predictions(self.classes, probabilities, predicted, self._details(index))
+        uncalibrated, details = self.uncalibrated.take(index, 0), self._details(index)
+        return Predictions(self.classes, probabilities, predicted, uncalibrated, details)
 
     @classmethod
     def concat(cls, parts: Sequence[Predictions]) -> Predictions:
@@ -101,11 +106,12 @@ class Predictions:
             classes.add_distinct(part.classes)
         probabilities, predicted = [], []
         for part in parts:
-            columns = classes.codes(part.classes)
+            places = classes.codes(part.classes)
             probabilities.append(np.full((len(part.predicted), len(classes.names)), np.nan))
-            probabilities[-1][:, columns] = part.probabilities
-            predicted.append(recode(part.predicted, columns))
-        joined = cls(classes.names, np.concatenate(probabilities), np.concatenate(predicted))
+            probabilities[-1][:, places] = part.probabilities
+            predicted.append(recode(part.predicted, places))
+        columns: Any = probabilities, predicted, [part.uncalibrated for part in parts]
+        joined = cls(classes.names, *map(np.concatenate, columns))
         if details := [part.details for part in parts if part.details is not None]:
             joined.details = np.concatenate(details)
         return joined

@@ -17,6 +17,7 @@ from stream_nb.model.layout import Layout
 NamedArrays = dict[str, memoryview]  # of bytes; large ones are not copied out of the state or file
 _NOTHING = memoryview(b"")
 _ITEMS = "recent_items.keys"  # only of a feature that has lists in the replay buffer
+_SUBJECTS = "recent.subjects"  # only with all the rows
 
 _BIG = 1e250
 _COUNT, _AMOUNT, _WEIGHT, _SQUARES = (0, 2**53), (0, 1e60), (-1e9, 1e9), (0.5, 1e30)
@@ -37,9 +38,14 @@ _BOUNDS: dict[str, tuple[float, float]] = {
     "edges": (-1e102, np.inf),
     "keys": (-(2**53), 2**53),
     "names": (0, 255),
-    **dict.fromkeys(("grown", "rested", "seen"), _COUNT),
+    **dict.fromkeys(("grown", "searched_at", "rested", "seen"), _COUNT),
     **dict.fromkeys(("prior", "gain", "values", "mix", "covariance"), _WEIGHT),
-    "served": (0, 1),
+    **dict.fromkeys(("subjects", "recurs_until", "slope_examples"), _COUNT),
+    **dict.fromkeys(("slope", "first_share", "sampled_share", "served"), (0, 1)),
+    "novelty": (1e-3, 1),
+    "repeats": _AMOUNT,
+    "slope_gradient": (-1e60, 1e60),
+    "slope_curvature": _AMOUNT,
     "features": (0, 2**31),
     "bounds": (-1e102, np.inf),
     "curvatures": (0, 1e30),
@@ -52,6 +58,17 @@ _FIELDS = {  # where the stored name is not the kernel's
 }
 _SCALARS = ("version", "pace", "scale_energy", "loss_now", "loss_lately", "run_class")
 _SCHEDULE = ("run_length", "run_step", "refit_at", "skipped", "review_at", "cursor")
+# Those that release 0.1.0 did not store, by the value that they start from.
+_FROM_0 = (
+    "subjects",
+    "recurs_until",
+    "searched_at",
+    "sampled_share",
+    "slope_gradient",
+    "slope_curvature",
+    "slope_examples",
+)
+_FROM_1 = ("first_share", "novelty", "slope")
 
 
 class Pair(msgspec.Struct):
@@ -78,8 +95,9 @@ def _views(state: State, layout: Layout, rows: slice | Array) -> dict[int, dict[
     """
     _, tally, moments, tables, weights, buffer, pairs, *_ = state
     views: dict[int, dict[str, Array]] = defaultdict(dict)
-    views[-1] = {name: tally.scalars[_FIELDS.get(name, name)] for name in _SCALARS + _SCHEDULE}
-    for name in ("unit", "examples", "mass", "unweighted_mass", "trained"):
+    for name in (*_SCALARS, *_SCHEDULE, *_FROM_0, *_FROM_1):
+        views[-1][name] = tally.scalars[_FIELDS.get(name, name)]
+    for name in ("unit", "examples", "mass", "unweighted_mass", "trained", "repeats"):
         views[-1][name] = getattr(tally, name)
     views[-1] |= {"bias": weights.bias, "bias_energy": weights.bias_squared_gradients}
     for name in ("labels", "weights", "units", "versions", "probabilities"):
@@ -150,6 +168,8 @@ def extract(state: State, layout: Layout, rows_from: int | None) -> Statistics:
         source: {name: _stored(view) for name, view in views.items()}
         for source, views in parts.items()
     }
+    if rows_from == 0 and state.buffer.subjects.any():
+        sections[-1][_SUBJECTS] = _stored(state.buffer.subjects)
     keys, owners = state.buffer.items[:, rows].T
     for f in np.unique(owners[keys != 0]).tolist():
         sections[layout.discrete[f]][_ITEMS] = _stored(np.where(owners == f, keys, 0))
@@ -182,7 +202,7 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
         len(stored.overall.get("recent.labels", b"")) // 8, len(state.buffer.labels)
     )
     parts = _views(state, layout, slice(now["filled"]))
-    sections[-1] = _later_additions(stored.overall, int(now["filled"])) | stored.overall
+    sections[-1] = _later_additions(stored.overall, int(now["filled"]), classes) | stored.overall
     for source, views in parts.items():
         if source in sections:
             for name, view in views.items():
@@ -190,6 +210,8 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
     if any(_ITEMS in section for section in sections.values()):
         state = arrays.with_recent_items(state)
         _restore_items(state.buffer.items[:, : now["filled"]].T, layout, sections)
+    if _SUBJECTS in stored.overall:
+        _fill(state.buffer.subjects, _SUBJECTS, stored.overall[_SUBJECTS])
     if stored.trees and layout.trees:
         _restore_trees(state.trees, layout, stored.trees)
 
@@ -199,8 +221,7 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
     _require(now["run_length"] <= now["version"], "run_length")
     _require(now["cursor"] < max(len(labels), 1), "cursor")
     state.buffer.held[:] = np.bincount(labels, minlength=classes)
-    _clear_unused_weights(state, layout)
-    state.weights.rate[:] = layout.rates(float(now["rate_scale"]))
+    maintenance.follow_recurrence(state, layout)
     for table in range(len(held)):
         keys = np.sort(tables.keys[maintenance.entries_of(tables, table)])
         _require((keys[1:] != keys[:-1]).all(), "keys")
@@ -218,26 +239,24 @@ def _restore_items(items: Array, layout: Layout, sections: dict[int, NamedArrays
     items[:] = np.take_along_axis(items, gaps_last[None], 2)
 
 
-def _later_additions(overall: NamedArrays, rows: int) -> NamedArrays:
+def _later_additions(overall: NamedArrays, rows: int, classes: int) -> NamedArrays:
     """What stands in for the statistics that release 0.1.0 did not store."""
     version = int.from_bytes(overall.get("version", b"")[:7], "little")
     return {
+        **dict.fromkeys(_FROM_0, _stored(np.zeros(1))),
+        **dict.fromkeys(_FROM_1, _stored(np.ones(1))),
+        "repeats": _stored(np.zeros(classes)),
         "unweighted_mass": overall.get("mass", _NOTHING),
         "recent.weights": _stored(np.ones(rows)),
         "recent.versions": _stored(np.full(rows, version - 1, np.int64)),
     }
 
 
-def _clear_unused_weights(state: State, layout: Layout) -> None:
-    """The stored model may have used lanes that this one does not."""
-    state.weights.value[~layout.used] = state.weights.own[:, ~layout.used] = 0
-
-
 def _match(state: State, layout: Layout, stored: Statistics) -> dict[int, NamedArrays]:
     """Number the stored sections as `layout` does, dropping those of absent features."""
     numbers = {name: f for f, name in enumerate(layout.names)}
     sections = {numbers[name]: part for name, part in stored.features.items() if name in numbers}
-    for place, pair in enumerate(stored.pairs[: 0 if layout.coarse else len(layout.pairs)]):
+    for place, pair in enumerate(stored.pairs[: len(layout.pairs)]):
         if pair and all(
             numbers.get(name, -1) in range(layout.discrete.stop) for name in pair.features
         ):

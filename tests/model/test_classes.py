@@ -44,8 +44,9 @@ def test_two_models_classes_match_by_meaning_but_those_of_one_stay_apart():
     assert index.of(["true", "false"]).tolist() == [0, 1]
     assert index.of(["0", "1"]).tolist() == [1, 0]
     assert index.of(["1", "0", "true"]).tolist() == [2, 1, 0]
-    first = Predictions(["true", "false"], np.array([[0.9, 0.1]]), np.array([0], np.int32))
-    second = Predictions(["1", "0", "true"], np.array([[0.5, 0.3, 0.2]]), np.array([0], np.int32))
+    rest = np.array([0], np.int32), np.zeros((1, 2))
+    first = Predictions(["true", "false"], np.array([[0.9, 0.1]]), *rest)
+    second = Predictions(["1", "0", "true"], np.array([[0.5, 0.3, 0.2]]), *rest)
     both = Predictions.concat([first, second])
     assert both.classes == index.names == ["true", "false", "1"]
     assert both.probabilities[1].tolist() == [0.2, 0.3, 0.5]

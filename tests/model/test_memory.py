@@ -33,7 +33,7 @@ def stream():
 
 
 def limited(mode):
-    return Model(Schema(KINDS), Settings(mode=mode, max_megabytes=2))
+    return Model(Schema(KINDS), Settings(mode=mode, max_megabytes=3))
 
 
 def size_of(model):
@@ -54,8 +54,8 @@ def test_the_largest_tables_give_way_as_classes_multiply(mode):
     model = limited(mode)
     for piece in np.split(np.arange(N), 24):
         model.learn(stream().take(piece))
-        assert size_of(model) < 1.01 * (2 << 20)
-    assert size_of(model) > 1 << 20
+        assert size_of(model) < 1.01 * (3 << 20)
+    assert size_of(model) > 2 << 20
     assert model.vocabulary()["plan"] == (40, 0)
     found = chances(model, {"note": [f"class{k}" for k in range(40)]})
     assert found.idxmax(axis=1).tolist() == list(map(str, range(40)))

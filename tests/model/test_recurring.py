@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from stream_nb.columns.rows import MISSING, Examples, Rows
+from stream_nb.columns.rows import MISSING, Examples, Rows, Schema
 from stream_nb.config import Config
 from stream_nb.model import snapshot
 from stream_nb.model.model import Model
 from stream_nb.model.settings import Settings
+from tests.support import recurring
 from tests.support.model_streams import TABULAR, chances, examples, log_loss, mixed, trained
 
 
@@ -48,13 +49,10 @@ def test_recurring_customers_are_not_learned_by_heart(imported):
     assert served < (loss(risk) + loss(risk.mean())) / 2  # nearer the truth than the base rate
 
 
-def test_an_imported_model_loses_its_fine_bins_and_pairs():
+def test_an_imported_model_loses_its_fine_bins():
     model = trained(TABULAR, *mixed(2_000))
-    assert (model.state.pairs.features >= 0).any()
     model = snapshot.loads(snapshot.dumps(model), settings=Settings(recurring=True))
-    stream = examples(TABULAR, *mixed(500, 1))
-    reasons = model.run(stream, reasons=20).reasons
-    assert {reasons.names[f] for f in reasons.features.ravel() if f != MISSING} == {*TABULAR}
+    model.learn(examples(TABULAR, *mixed(500, 1)))
     either_side = {"a": [1.125 - 1e-9, 1.125]}  # of the edge between two fine bins
     assert np.ptp(chances(model, either_side).to_numpy(), axis=0).max() < 1e-6
 
@@ -67,4 +65,39 @@ def test_a_model_whose_subjects_stop_recurring_scores_the_same_and_then_catches_
     for each in (model, coarse, fresh):
         each.learn(examples(TABULAR, *mixed(6_000, 1)))
     loss, coarse_loss, fresh_loss = (log_loss(chances(m, X), y) for m in (model, coarse, fresh))
-    assert loss < 1.05 * fresh_loss < coarse_loss
+    assert max(loss, coarse_loss) < 1.05 * fresh_loss
+    either_side = {"a": [1.125 - 1e-9, 1.125]}
+    assert np.ptp(chances(model, either_side).to_numpy(), axis=0).max() > 1e-4
+
+
+@pytest.mark.parametrize("noise", [0, 0.1], ids=["the same rows", "the same ids"])
+@pytest.mark.parametrize("declared", [False, True])
+def test_recurring_customers_cost_little_and_leave_interactions(declared, noise):
+    for risk, bound in (recurring.smooth, 1.03), (recurring.interacting, 0.92):
+        lessons = list(recurring.days(risk, 2_000, 20, noise))
+        plain = recurring.loss_on_new(risk, lessons, mode="textbook")
+        assert recurring.loss_on_new(risk, lessons, recurring=declared) < bound * plain
+
+
+@pytest.mark.parametrize("customers", [1, 200])
+def test_ids_that_recur_with_unrelated_labels_change_nothing(customers):
+    plain, named = (examples(TABULAR, *mixed(6_000)) for _ in range(2))
+    ids = np.random.default_rng(0).integers(1, 2**32, customers, np.uint32)
+    named.subjects = np.resize(ids, len(named))
+    found = [Model(Schema(TABULAR), Settings()).run(each).probabilities for each in (plain, named)]
+    assert np.abs(found[0] - found[1]).mean() < 0.005
+
+
+def test_a_restart_among_recurring_customers_changes_nothing():
+    lessons = Examples.concat(list(recurring.days(recurring.interacting, 500, 8, 0.1)))
+    whole = Model(recurring.SCHEMA, Settings()).run(lessons).probabilities
+    model = Model(recurring.SCHEMA, Settings())
+    for part in np.array_split(np.arange(len(lessons)), 15):
+        assert np.array_equal(model.run(lessons.take(part)).probabilities, whole[part])
+        model = snapshot.loads(snapshot.dumps(model, rows_from=0))
+    assert model.state.tally.scalars["recurring"]
+
+
+def test_with_ten_positives_a_month_the_mean_score_stays_near_the_true_risk():
+    weeks = np.concatenate([recurring.mean_scores(seed, 1_000, count=400) for seed in range(3)])
+    assert (abs(weeks - 1) < 0.25).mean() > 0.8

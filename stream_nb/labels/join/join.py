@@ -100,6 +100,7 @@ class LabelJoin:
         added = _joined(step.added for _, step in self._steps)
         waits = added[added != MISSING]
         extra = [predictions.probabilities[waits], predictions.predicted[waits]]
+        extra.append(predictions.uncalibrated[waits])
         if self._weighted:
             extra.append(events.examples.weights_or_ones()[waits])
         packed = np.full(len(added), b"", object)
@@ -108,7 +109,7 @@ class LabelJoin:
             rows = self._details.attach(rows, predictions.details[waits])
         packed[added != MISSING] = np.array(pack_rows(rows, np.column_stack(extra)), object)
         features = tuple(self._schema.kinds.items())
-        schema = RowSchema(features, tuple(predictions.classes), self._weighted)
+        schema = RowSchema(features, tuple(predictions.classes), self._weighted, True)
         for part, step in self._steps:
             own, packed = packed[: len(step.added)], packed[len(step.added) :]
             if len(own):
@@ -185,7 +186,8 @@ class LabelJoin:
         outcomes = +Counter(dict(zip(LABEL_OUTCOMES, tally.tolist(), strict=True)))
         earlier = [(rows, served) for rows, served, _ in unpacked]
         names = list(self._classes.items)
-        due = DueExamples(records, after, sources, labels, names, earlier, outcomes=outcomes)
+        columns = after, sources, _joined(step.ids for step in steps).astype(np.uint32), labels
+        due = DueExamples(records, *columns, names, earlier, outcomes=outcomes)
         if self._weighted or self._campaign:
             due.weights = np.concatenate([fresh, *(weights for *_, weights in unpacked)])[sources]
         if self._campaign and earlier:
@@ -211,13 +213,15 @@ class LabelJoin:
     def _unpack(self, packed: list[bytes], stored: RowSchema) -> tuple[Rows, Predictions, Floats]:
         rows, extra = unpack_rows(packed, Schema(dict(stored.features)), self._schema)
         known = len(stored.classes)
-        if extra.shape[1] != known + 1 + stored.weighted:
+        if extra.shape[1] != known + 1 + 2 * stored.uncalibrated + stored.weighted:
             raise malformed()
         if not np.isin(extra[:, known], range(MISSING, known)).all():
             raise malformed()
-        served = Predictions(
-            list(stored.classes), extra[:, :known], extra[:, known].astype(np.int32)
-        )
+        uncalibrated = np.full((len(rows), 2), np.nan)
+        if stored.uncalibrated:
+            uncalibrated = extra[:, known + 1 : known + 3]
+        columns = extra[:, :known], extra[:, known].astype(np.int32), uncalibrated
+        served = Predictions(list(stored.classes), *columns)
         if self._details:
             rows, served.details = self._details.detach(rows)
         return rows, served, stored_weights(extra[:, -1]) if stored.weighted else np.ones(len(rows))

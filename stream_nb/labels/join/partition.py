@@ -26,8 +26,8 @@ class Step(NamedTuple):
     labels: Ints
     rows: Ints  # its place among the batch's scored events, or MISSING
     stored: list[tuple[int, bytes]]  # the schema and bytes of each that is MISSING there
-    ids: Ints  # hashed, where it waited
-    times: Ints  # likewise
+    ids: Ints  # hashed
+    times: Ints  # where it waited
     treated: Ints
     start: int  # the first new slot
     added: Ints  # for each new slot, the scored event that waits there, or MISSING
@@ -188,5 +188,7 @@ class JoinPartition:
         self.store.log_done(index.serials(slots))
         positions = np.append(records.positions, -1)[examples.after]
         ranks = np.where(positions < 0, index.ranks(examples.slots), 0)
-        waited = index.ids[examples.slots], index.times[examples.slots], examples.treated
-        return Step(positions, ranks, examples.labels, rows, stored, *waited, start, added)
+        ids = index.ids[examples.slots]
+        ids[own] = records.ids[examples.after[own]]
+        whose = ids, index.times[examples.slots], examples.treated
+        return Step(positions, ranks, examples.labels, rows, stored, *whose, start, added)

@@ -41,6 +41,7 @@ class RowSchema(msgspec.Struct, frozen=True, omit_defaults=True):
     features: tuple[tuple[str, Kind], ...]
     classes: tuple[str, ...]
     weighted: bool = False  # its weight comes last
+    uncalibrated: bool = False  # the two numbers of `Examples.served` follow the predicted class
 
 
 class ChunkValue(msgspec.Struct, tag="chunk"):

@@ -148,5 +148,5 @@ def advance(spec: Spec, tally: Tally, label: int, weight: float, burst: bool) ->
     tally.unweighted_mass[label, LONG] += long
     tally.unweighted_mass[label, SHORT] += short
     if spec.adaptive:
-        tally.unit[LONG] += long * now["rate_scale"] / LONG_MEMORY
-    tally.unit[SHORT] += short * now["rate_scale"] / SHORT_MEMORY
+        tally.unit[LONG] += long * now["rate_scale"] * now["novelty"] / LONG_MEMORY
+    tally.unit[SHORT] += short * now["rate_scale"] * now["novelty"] / SHORT_MEMORY

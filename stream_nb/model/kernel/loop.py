@@ -1,13 +1,17 @@
 """The loop: read a row, score it, learn it."""
 
+import math
+
 from stream_nb.columns.jit import entry, wide
 from stream_nb.model.kernel import (
     adaptive,
+    calibration,
     evidence,
     items,
     learning,
     predicting,
     reading,
+    recurrence,
     textbook,
     tokens,
     training,
@@ -53,7 +57,13 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
 
         sampled = label >= 0 and (now["version"] < 512 or now["version"] % 32 == 0)
         explained = place >= 0 and outputs.sources.shape[1] > 0
-        is_walked = trees.are_due(tally, boosted, label >= 0)
+        is_kept = spec.adaptive and label >= 0
+        if is_kept:
+            who = wide(batch.subjects[i]) if len(batch.subjects) else 0
+            who = who or recurrence.fingerprint(row)
+            is_kept = recurrence.note(tally, buffer.subjects, who, label)
+        is_walked = trees.are_due(tally, boosted, is_kept)
+        is_calibrated, odds = known == 2 and now["slope"] < 1, math.nan
         is_mixed = is_walked and boosted.scalars[0]["served"]
         if known > 1 and (spec.adaptive or place >= 0 or sampled):
             if spec.adaptive:
@@ -66,6 +76,10 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
                 trees.score(boosted, row)
             if is_mixed:
                 row.scores[1] = row.scores[0] + row.odds[2]
+            if known == 2 and spec.adaptive:
+                odds = row.scores[1] - row.scores[0]
+            if is_calibrated:
+                calibration.apply(tally, row)
             predicting.softmax(row, known)
             predicted = predicting.decide(spec, row, known)
             if place >= 0:
@@ -80,6 +94,8 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
                 predicting.split_odds(spec, weights, row, subject, rival)
                 if is_mixed:
                     trees.share_out(boosted, row, subject)
+                for source in range(len(row.parts) if is_calibrated and explaining else 0):
+                    row.parts[source] *= now["slope"]
                 if explaining:
                     predicting.merge_twins(pairs.features, row)
                     predicting.explain(spec, tally, tables, row, outputs, place, subject, rival)
@@ -87,14 +103,17 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
                         trees.name_nodes(row, outputs, place)
                 else:
                     predicting.note_influence(tally, row)
-            if is_mixed and label >= 0:  # Naive Bayes learns from its own errors
-                row.scores[1] = own_score
-                predicting.softmax(row, known)
+            row.scores[1] = own_score  # Naive Bayes learns from its own errors
         if place >= 0:
             outputs.known[place], outputs.versions[place] = known, now["version"]
+            outputs.uncalibrated[place, 0], outputs.uncalibrated[place, 1] = odds, now["version"]
         if label < 0:
             continue
 
+        if is_repeat := spec.adaptive and not is_kept:
+            recurrence.leave_out_pairs(weights, row, len(pairs.born), known)
+        if known > 1 and (is_repeat or is_mixed or is_calibrated):
+            predicting.softmax(row, known)
         weight = batch.weights[i]
         burst, due = spec.adaptive and training.in_burst(tally, label), False
         if burst:
@@ -102,16 +121,24 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
             due = now["skipped"] >= MAX_SKIPPED or now["run_length"] >= now["refit_at"]
         elif spec.adaptive and known > max(label, 1):
             importance = training.step_weights(tally, weights, row, label, weight)
-            if is_walked:
+            if is_walked and is_kept:
                 trees.learn(tally, boosted, row, label, importance)
+            delay = 0.0
+            if len(batch.served) and outputs.uncalibrated[batch.served[i], 1] < now["version"]:
+                odds = outputs.uncalibrated[batch.served[i], 0]
+                delay = now["version"] - outputs.uncalibrated[batch.served[i], 1]
+            if known == 2 and odds == odds and (delay or is_calibrated):
+                calibration.learn(tally, odds, delay, label, importance)
             learning.forget_if_loss_jumps(tally, row.probabilities[label])
         long, short = weight * tally.unit[LONG], 0.0 if burst else weight * tally.unit[SHORT]
         if spec.adaptive:
             learning.clip_outliers(tally, moments, row, burst)
+            due |= now["version"] + 1 >= now["review_at"]
+            due |= now["recurs_until"] > 0 and not now["recurring"]
+        if is_kept:
             learning.keep(tally, buffer, row, label, weight, long, short)
             if len(buffer.items) and (has_list or buffer.items[0, now["cursor"], 0]):
                 items.keep(buffer.items, now["cursor"], row)
-            due |= now["version"] + 1 >= now["review_at"]
         for own in (wide(0), label + 1):
             # scikit-learn takes `var_smoothing` from a pooled variance that ignores weights.
             counted = long if spec.adaptive or own else 1.0

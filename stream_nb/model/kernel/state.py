@@ -19,6 +19,7 @@ TREES, DEPTH = 128, 5
 SPREAD = 4  # slots for each entry: few probes collide, so their branches are predictable
 WORDS_KEPT = 48  # of a recent text
 ITEMS_KEPT = 64  # of all the lists in a recent example
+BUCKET_BITS, WAYS = 13, 4  # of each half of `ReplayBuffer.subjects`
 NAME_BYTES = 48  # of a category or word, kept for display; its key covers all of it
 
 SCALARS = np.dtype(
@@ -35,9 +36,20 @@ SCALARS = np.dtype(
         ("refit_at", np.int64),  # the run length at which to consider refitting the weights
         ("skipped", np.int64),  # examples in bursts that no replay has made up for
         ("review_at", np.int64),  # the version at which the next periodic refit is due
+        ("searched_at", np.int64),  # the version at the last search for pairs and trees
         ("filled", np.int64),  # places in use in `ReplayBuffer`
         ("cursor", np.int64),  # the place last written there
         ("stamp", np.int64),  # tells one pass over a text from the next
+        ("subjects", np.int64),  # that were new when they came; see `recurrence`
+        ("recurs_until", np.int64),  # the version up to which they count as recurring, or 0
+        ("first_share", np.float64),  # of the rarest class's examples: those that were no repeats
+        ("novelty", np.float64),  # what an example is worth: `first_share` while subjects recur
+        ("sampled_share", np.float64),  # of examples, while they do
+        ("slope", np.float64),  # see `calibration`
+        ("slope_gradient", np.float64),  # summed since its last step
+        ("slope_curvature", np.float64),
+        ("slope_examples", np.int64),
+        ("recurring", np.bool_),  # by the settings, or by `recurs_until`
         ("halted", np.bool_),  # the kernel has stopped for maintenance
     ],
     align=True,
@@ -80,6 +92,7 @@ class Tally(NamedTuple):
     mass: Array  # (classes, 2)
     unweighted_mass: Array  # (classes, 2); as if each example's weight were 1
     trained: Array  # (classes,); the part of the long mass that has stepped the weights
+    repeats: Array  # (classes,); a CUSUM of subjects that last came with the same label
     influence: Array  # (reasons,)
 
 
@@ -135,6 +148,7 @@ class ReplayBuffer(NamedTuple):
     versions: Array  # (places,); the model's, just before it learned the example
     probabilities: Array  # (places, classes); from scores that had not seen the example
     held: Array  # (classes,); places that each class has
+    subjects: Array  # (2, buckets, WAYS); those of many more examples, the latest first
 
 
 class Pairs(NamedTuple):
@@ -202,6 +216,8 @@ class Inputs(NamedTuple):
     labels: Array  # (n,); a class, or -1
     weights: Array  # (n,); above 0 where there is a label
     places: Array  # (n,); the row of `Outputs` to fill, or -1
+    subjects: Array  # (n,), or empty; as in `Examples`
+    served: Array  # (n,), or empty; the row of `Outputs.uncalibrated` with an example's own score
     utf8: Array  # all strings, end to end
     ends: Array  # (strings + 1,); string s runs from [s] to [s + 1]
     segmented: Array  # (texts,); it is not ASCII, and its feature has the tokenizer `unicode`
@@ -213,6 +229,7 @@ class Outputs(NamedTuple):
     probabilities: Array  # (n, classes)
     predicted: Array  # (n,)
     versions: Array  # (n,)
+    uncalibrated: Array  # (n and more, 2); log odds of class 1 against 0, and the version
     sources: Array  # (n, reasons)
     log_odds: Array  # (n, reasons)
     base: Array  # (n,)

@@ -1,6 +1,7 @@
 """Learning how far to trust each lane of evidence."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ BIAS_RATE = 0.05
 SCALE_RATE = 0.15
 OWN_RATE = 0.5  # of a lane's rate
 MAX_RELATIVE_WEIGHT = 1e6  # of an example to the mean; keeps squared gradients within a float32
-DECAY = 0.9999  # of AdaGrad's sums, so that steps never stop
+FORGETTING = 1e-4  # of AdaGrad's sums, so that steps never stop
 
 
 @step
@@ -54,7 +55,14 @@ def _importance(tally: Tally, label: int, known: int, weight: float) -> float:
 
 
 @step
+def _decay(now: Any) -> float:
+    decay: float = 1 - FORGETTING * now["novelty"] * now["rate_scale"]
+    return decay
+
+
+@step
 def _adagrad(
+    now: Any,
     value: Array,
     squared_gradients: Array,
     rate: Array,
@@ -62,19 +70,20 @@ def _adagrad(
     times: float,
     step_size: float,
 ) -> None:
+    worth, decay = np.float32(now["novelty"]), _decay(now)
     for j in range(len(value)):
         g = gradient[j] * np.float32(times)
         squared_gradients[j] = (
-            squared_gradients[j] * np.float32(DECAY) + np.float32(1 - DECAY) + g * g
+            squared_gradients[j] * np.float32(decay) + np.float32(1 - decay) + worth * g * g
         )
-        value[j] -= np.float32(step_size) * rate[j] * g / np.sqrt(squared_gradients[j])
+        value[j] -= np.float32(step_size) * worth * rate[j] * g / np.sqrt(squared_gradients[j])
 
 
 @step
 def step_weights(tally: Tally, weights: Weights, row: Row, label: int, weight: float) -> float:
     """One step down the log loss of the scores in `row`. Returns the example's importance."""
     now = tally.scalars[0]
-    known, gradient = now["known"], row.lanes
+    known, gradient, worth, decay = now["known"], row.lanes, now["novelty"], _decay(now)
     importance = _importance(tally, label, known, weight)
     for j in range(len(gradient)):
         gradient[j] = 0
@@ -87,18 +96,24 @@ def step_weights(tally: Tally, weights: Weights, row: Row, label: int, weight: f
         for j in range(len(gradient)):
             gradient[j] += np.float32(error) * row.evidence[k, j]
         weights.bias_squared_gradients[k] = (
-            weights.bias_squared_gradients[k] * DECAY + (1 - DECAY) + error * error
+            weights.bias_squared_gradients[k] * decay + (1 - decay) + worth * error * error
         )
-        weights.bias[k] -= BIAS_RATE * error / math.sqrt(weights.bias_squared_gradients[k])
+        weights.bias[k] -= BIAS_RATE * worth * error / math.sqrt(weights.bias_squared_gradients[k])
         if known > 2:
             own, squared_gradients = weights.own[k], weights.own_squared_gradients[k]
-            _adagrad(own, squared_gradients, weights.rate, row.evidence[k], error, OWN_RATE)
-    now["scale_squared_gradients"] = now["scale_squared_gradients"] * DECAY + too_sure * too_sure
+            _adagrad(now, own, squared_gradients, weights.rate, row.evidence[k], error, OWN_RATE)
+    now["scale_squared_gradients"] = (
+        now["scale_squared_gradients"] * decay + worth * too_sure * too_sure
+    )
     scale = np.float32(
         1
-        - SCALE_RATE * now["rate_scale"] * too_sure / math.sqrt(now["scale_squared_gradients"] + 1)
+        - SCALE_RATE
+        * now["rate_scale"]
+        * worth
+        * too_sure
+        / math.sqrt(now["scale_squared_gradients"] + 1)
     )
     for j in range(len(gradient)):
         weights.value[j] *= scale
-    _adagrad(weights.value, weights.squared_gradients, weights.rate, gradient, 1.0, 1.0)
+    _adagrad(now, weights.value, weights.squared_gradients, weights.rate, gradient, 1.0, 1.0)
     return importance

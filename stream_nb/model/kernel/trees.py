@@ -17,8 +17,9 @@ MIX_NOISE = 3e-4  # of the first variances, added at each example so that the mi
 FIRST_VARIANCES = (0.01, 0.01, 0.1)
 GAIN_MEMORY = 2_000  # examples
 LEAST_GAIN, LEAST_SHARE = 0.003, 0.1  # of the loss and of the mix, for the trees to be served
+LEAST_EVIDENCE = 9.0  # the gain in all, in nats, where a class is so rare that luck could give it
 TRIAL, SAMPLE = 2_048, 16  # after that many examples, unserved trees see one in this many
-_MOST_ODDS = 14.0
+MOST_ODDS = 14.0
 _SUM, _UP, _DOWN = 0, 1, 3  # the columns of `Row.steps`
 
 
@@ -42,10 +43,11 @@ def walk(trees: Trees, values: Array, reached: Array) -> float:
 
 
 @step
-def are_due(tally: Tally, trees: Trees, is_labelled: bool) -> bool:
-    """Whether the row in hand goes through the trees."""
+def are_due(tally: Tally, trees: Trees, is_kept: bool) -> bool:
+    """Whether the row in hand goes through the trees. It `is_kept` in the replay buffer."""
     now, own = tally.scalars[0], trees.scalars[0]
-    is_sampled = is_labelled and (now["version"] < TRIAL or now["version"] % SAMPLE == 0)
+    is_on_trial = now["version"] < TRIAL or (now["recurring"] and now["sampled_share"] < 0.5)
+    is_sampled = is_kept and (is_on_trial or now["version"] % SAMPLE == 0)
     due: bool = now["known"] == 2 and own["grown"] > 0 and (own["served"] or is_sampled)
     return due
 
@@ -93,7 +95,7 @@ def name_nodes(row: Row, outputs: Outputs, place: int) -> None:
 
 @step
 def chance_of(odds: float) -> float:
-    return 1 / (1 + math.exp(-clip(odds, _MOST_ODDS)))
+    return 1 / (1 + math.exp(-clip(odds, MOST_ODDS)))
 
 
 @step
@@ -111,16 +113,22 @@ def learn(tally: Tally, trees: Trees, row: Row, label: int, importance: float) -
     bayes, mixed = chance_of(row.odds[0]), chance_of(row.odds[2])
     gain = weight * math.log(mixed / bayes if label else (1 - mixed) / (1 - bayes))
     own["seen"] += 1
-    own["gain"] += (gain - own["gain"]) / min(own["seen"] + 100, GAIN_MEMORY)
-    first = clip(row.odds[0], _MOST_ODDS)
-    inputs = (1.0, first, clip(row.odds[1], _MOST_ODDS) - first)
-    _step_mix(trees, inputs, weight * (label - mixed), weight * (mixed * (1 - mixed) + 1e-3))
-    has_gained = own["gain"] > LEAST_GAIN * tally.scalars[0]["loss_lately"]
+    now = tally.scalars[0]
+    memory = min(own["seen"] + 100, GAIN_MEMORY / now["rate_scale"])
+    own["gain"] += (gain - own["gain"]) / memory
+    first = clip(row.odds[0], MOST_ODDS)
+    inputs = (1.0, first, clip(row.odds[1], MOST_ODDS) - first)
+    spread = weight * (mixed * (1 - mixed) + 1e-3 * now["rate_scale"])
+    _step_mix(trees, inputs, weight * (label - mixed), spread, MIX_NOISE * now["rate_scale"])
+    has_gained = own["gain"] > LEAST_GAIN * now["loss_lately"]
+    has_gained &= own["gain"] * memory > LEAST_EVIDENCE * (1 - now["rate_scale"])
     own["served"] = has_gained and trees.mix[2] > LEAST_SHARE
 
 
 @step
-def _step_mix(trees: Trees, x: tuple[float, float, float], error: float, curvature: float) -> None:
+def _step_mix(
+    trees: Trees, x: tuple[float, float, float], error: float, curvature: float, noise: float
+) -> None:
     """A step of an extended Kalman filter. Neither model's share may fall below 0."""
     mix, c = trees.mix, trees.covariance
     along = (
@@ -133,6 +141,6 @@ def _step_mix(trees: Trees, x: tuple[float, float, float], error: float, curvatu
         mix[i] += along[i] * error * scale
         for j in range(3):
             c[i, j] -= along[i] * along[j] * (curvature * scale)
-        c[i, i] += MIX_NOISE * FIRST_VARIANCES[i] * (c[i, i] < 10 * FIRST_VARIANCES[i])
+        c[i, i] += noise * FIRST_VARIANCES[i] * (c[i, i] < 10 * FIRST_VARIANCES[i])
     mix[1] = max(mix[1], 0.0)
     mix[2] = min(max(mix[2], 0.0), mix[1])
