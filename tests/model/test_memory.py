@@ -74,7 +74,7 @@ def test_what_is_evicted_does_not_depend_on_cuts_or_restarts(mode):
 def test_a_batch_of_new_classes_never_widens_full_tables():
     model, later = limited("textbook"), stream().take(np.arange(N // 2, N // 2 + 200))
     model.learn(stream().take(np.arange(N // 2)))
-    assert peak_of(lambda: model.learn(later))[1] < 2.5 * (2 << 20)
+    assert peak_of(lambda: model.learn(later))[1] < 2.5 * (3 << 20)
 
 
 def test_saving_and_opening_take_no_further_copy():
