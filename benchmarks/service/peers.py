@@ -155,7 +155,7 @@ def copy(config):
             producer.begin()
             deadline = time.monotonic() + 0.1
             while batch:
-                producer.send(config.output_topic, batch.keys(), batch.values())
+                producer.send(config.output_topic, batch.keys, batch.values)
                 batch = time.monotonic() < deadline and consumer.poll(0)
             producer.send_offsets(consumer.positions(), assignment)
             producer.commit()

@@ -44,6 +44,11 @@ def entry[F: Callable[..., Any]](function: F) -> F:
     return compiled(function, **_OPTIONS)
 
 
+def parallel_entry[F: Callable[..., Any]](function: F) -> F:
+    """Like `entry`, and it releases the GIL. For a short call, winning that back costs more."""
+    return compiled(function, nogil=True, **_OPTIONS)
+
+
 def step[F: Callable[..., Any]](function: F) -> F:
     """Like `entry`, for a function that only compiled code calls."""
     return cast(F, numba.njit(forceinline=True, **_INNER)(function))

@@ -42,7 +42,7 @@ class Feed:
             firsts, ends = admin.first_offsets(partitions), admin.end_offsets(partitions)
         with closing(client.consumer()) as consumer:
             consumer.assign({p: max(firsts[p], ends[p] - _LAST_RECORDS) for p in partitions})
-            values = [value for batch in read_to(consumer, ends) for value in batch.values()]
+            values = [value for batch in read_to(consumer, ends) for value in batch.values]
         return max(map(_time_of, values), default=NO_TIME)
 
     def backfill(self, producer: Producer, days: int) -> int:

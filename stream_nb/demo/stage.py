@@ -101,7 +101,7 @@ class Stage:
     def latest_predictions(self, count: int) -> list[dict[str, Any]]:
         latest: list[bytes | None] = []
         while batch := self._consumer.poll(0):
-            latest = batch.after(max(0, len(batch) - count)).values()
+            latest = batch.after(max(0, len(batch) - count)).values
         return [msgspec.json.decode(value) for value in latest if value]
 
     def _config(self, port: int, bootstrap: str | None) -> Config:

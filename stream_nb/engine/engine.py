@@ -1,5 +1,6 @@
 """The one path from events to predictions and learning, shared by `run` and `replay`."""
 
+import operator
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from stream_nb.columns.rows import (
     MIN_WEIGHT,
     MISSING,
     Examples,
+    Ints,
     Mask,
     Rows,
     Schema,
@@ -29,8 +31,8 @@ from stream_nb.labels.delay import Delay
 from stream_nb.labels.due import DueExamples
 from stream_nb.labels.join.join import LabelJoin
 from stream_nb.model.classes import Classes
-from stream_nb.model.model import Model
-from stream_nb.model.scores import Predictions, Scores
+from stream_nb.model.model import Model, Runner
+from stream_nb.model.scores import Predictions
 
 
 class Engine:
@@ -86,9 +88,9 @@ class Engine:
         batch = self._labels.screen(batch)
         return self._admit(self.customers.screen(batch) if self.customers else batch)
 
-    def process(self, batch: Batch) -> Outcome:
+    def process(self, batch: Batch, runner: Runner = operator.call) -> Outcome:
         """Do a bounded amount of work. The caller offers the records that are left again."""
-        batch = self.screen(batch)
+        batch, self._runner = self.screen(batch), runner
         if self.customers:
             outcome = self._from_activity(self.customers, batch)
         else:
@@ -123,8 +125,9 @@ class Engine:
         examples.subjects = due.subjects
         teach = (examples.weights_or_ones() >= MIN_WEIGHT) & self._learn
         to_learn = due if teach.all() else due.where(teach)
-        scores = _score_and_learn(
-            self.model, events, to_learn, rows, self._reasons, self._explained
+        stream, is_scored, scored_at = _interleaved(events, to_learn, rows)
+        scores = self.model.run(
+            stream, is_scored, self._reasons, self._explained, scored_at, self._runner
         )
 
         details = self._reported.details(events, scores) if self._reported else None
@@ -181,17 +184,19 @@ def _follow_their_events(events: Events, due: DueExamples) -> Mask:
     return own
 
 
-def _score_and_learn(
-    model: Model, events: Events, due: DueExamples, rows: Rows, reasons: int, explained: str | None
-) -> Scores:
-    """One pass of the model, with the examples in between the events.
+def _interleaved(
+    events: Events, due: DueExamples, rows: Rows
+) -> tuple[Examples, Mask | None, Ints | None]:
+    """The events with the examples in between; and `score` and `scored_at` for `Model.run`.
 
     `rows` are those that `due.sources` indexes. An example that directly follows its own event
     shares that row, and so its evidence.
     """
     n, own = len(events), _follow_their_events(events, due)
     others = due.sources[~own]
-    order = np.argsort(np.concatenate([events.positions, due.after[~own]]), kind="stable")
+    order = np.arange(0)
+    if len(others):
+        order = np.argsort(np.concatenate([events.positions, due.after[~own]]), kind="stable")
 
     def placed(column: Any, blank: Any) -> Any:
         found = np.append(np.full(n, blank, column.dtype), column[~own])
@@ -202,9 +207,9 @@ def _score_and_learn(
     examples.weights = None if due.weights is None else placed(due.weights, 1)
     examples.subjects = placed(due.subjects, 0)
     if not len(others):
-        return model.run(examples, None, reasons, explained)
+        return examples, None, None
     sources = np.concatenate([np.arange(n), others])[order]
     served = [np.full((n, 2), np.nan), *(earlier.uncalibrated for _, earlier in due.earlier)]
     examples.rows, examples.served = rows.take(sources), np.concatenate(served).take(sources, 0)
     scored_at = np.where(sources < n, sources, MISSING)
-    return model.run(examples, order < n, reasons, explained, scored_at)
+    return examples, order < n, scored_at

@@ -4,8 +4,10 @@ Group membership is apart from reading. One `Consumer` therefore serves every to
 only be noticed between transactions, and not polling is all it takes to slow down.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd, itemgetter
 from typing import Any, NamedTuple, Protocol
 
 from stream_nb.errors import StreamNBError
@@ -65,67 +67,64 @@ Blobs = Sequence[bytes | None]
 Headers = Sequence[list[tuple[str, bytes]]]  # for each record
 
 
-FieldReader = Callable[[Sequence[Any]], Iterator[Any]]
-
-
-class MessageFields(NamedTuple):
-    """How to read one field from each of a client's messages."""
-
-    keys: FieldReader
-    values: FieldReader
-    timestamps: FieldReader
-    topics: FieldReader
-    numbers: FieldReader
-    offsets: FieldReader
-    header: Callable[[Sequence[Any], str], Iterable[bytes | None]]
+HeaderReader = Callable[[Sequence[Any], str], list[bytes | None]]
 
 
 @dataclass(slots=True)
 class Messages:
-    """Polled messages. A field costs time to read, so each is read only on demand."""
+    """Polled messages, in columns."""
 
-    messages: Sequence[Any]
-    fields: MessageFields
+    keys: list[bytes | None]
+    values: list[bytes | None]
+    timestamps: list[int]
+    topics: list[str]
+    numbers: list[int]  # of the partitions
+    offsets: list[int]
+    headers: list[Any]  # still unread, in a form that only the client's `read_header` knows
+    read_header: HeaderReader
 
     def __len__(self) -> int:
-        return len(self.messages)
+        return len(self.values)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Messages]) -> Messages:
+        """At least one, all from the same client."""
+        if len(parts) == 1:
+            return parts[0]
+        columns = zip(*(part._columns() for part in parts), strict=True)
+        joined: list[Any] = [reduce(iadd, each, []) for each in columns]
+        return cls(*joined, parts[0].read_header)  # type: ignore[call-arg]
 
     def after(self, count: int) -> Messages:
-        return Messages(self.messages[count:], self.fields)
+        return self._each(itemgetter(slice(count, None)))
 
     def first(self, count: int) -> Messages:
-        return Messages(self.messages[:count], self.fields)
+        return self._each(itemgetter(slice(count)))
 
-    def take(self, positions: Iterable[int]) -> Messages:
-        return Messages([self.messages[at] for at in positions], self.fields)
-
-    def keys(self) -> list[bytes | None]:
-        return list(self.fields.keys(self.messages))
-
-    def values(self) -> list[bytes | None]:
-        return list(self.fields.values(self.messages))
-
-    def timestamps(self) -> list[int]:
-        return list(self.fields.timestamps(self.messages))
-
-    def topics(self) -> list[str]:
-        return list(self.fields.topics(self.messages))
-
-    def numbers(self) -> list[int]:
-        """Each message's partition number."""
-        return list(self.fields.numbers(self.messages))
-
-    def offsets(self) -> list[int]:
-        return list(self.fields.offsets(self.messages))
+    def take(self, positions: Sequence[int]) -> Messages:
+        return self._each(lambda column: list(map(column.__getitem__, positions)))
 
     def header(self, name: str) -> list[bytes | None]:
         """Each message's last header of that name."""
-        return list(self.fields.header(self.messages, name))
+        return self.read_header(self.headers, name)
 
     def places(self) -> list[tuple[Partition, int]]:
         """Each message's partition and offset."""
-        partitions = map(Partition, self.fields.topics(self.messages), self.numbers(), strict=True)
-        return list(zip(partitions, self.offsets(), strict=True))
+        partitions = map(Partition, self.topics, self.numbers, strict=True)
+        return list(zip(partitions, self.offsets, strict=True))
+
+    def first_offsets(self) -> Offsets:
+        """Of each partition that has a message."""
+        partitions = zip(self.topics[::-1], self.numbers[::-1], strict=True)
+        found = dict(zip(partitions, self.offsets[::-1], strict=True))
+        return {Partition(*partition): offset for partition, offset in found.items()}
+
+    def _columns(self) -> tuple[list[Any], ...]:
+        where = self.topics, self.numbers, self.offsets
+        return self.keys, self.values, self.timestamps, *where, self.headers
+
+    def _each(self, change: Callable[[list[Any]], Any]) -> Messages:
+        return Messages(*map(change, self._columns()), self.read_header)  # type: ignore[call-arg]
 
 
 class Closable(Protocol):

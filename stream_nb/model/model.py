@@ -1,7 +1,9 @@
 """The model as the rest of the package sees it: examples in, scores out."""
 
 import copy
-from collections.abc import Iterable
+import operator
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +39,8 @@ from stream_nb.model.tree_rules import rules_of
 
 WORDS_NAMED = 3  # in the reason for a text feature
 
+# Makes one call of the kernel, which releases the GIL, and may do other work meanwhile.
+Runner = Callable[[Callable[[], int]], int]
 _Rules = NDArray[np.object_]
 _run_rows = pinned(run_rows)
 
@@ -88,6 +92,7 @@ class Model:
         reasons: int = 0,
         explained_class: str | None = None,
         scored_at: Ints | None = None,
+        runner: Runner = operator.call,
     ) -> Scores:
         """Walk the rows in order: score each that `score` picks, then learn it if it has a label.
 
@@ -120,7 +125,7 @@ class Model:
         if explained_class:
             outputs = outputs._replace(explained=self._classes.codes([explained_class])[0])
         rules = np.empty((scored, reasons), object)
-        sources = self.run_rows(batch, outputs, rules)
+        sources = self.run_rows(batch, outputs, rules, runner)
         explained = self._reasons(batch, outputs, sources, rules) if reasons else None
         uncalibrated = outputs.uncalibrated[:scored] * self._orientation()
         return Scores(list(self.classes), *outputs[:4], explained, uncalibrated)
@@ -199,12 +204,16 @@ class Model:
         )
 
     def run_rows(
-        self, batch: Inputs, outputs: Outputs, rules: _Rules | None = None
+        self,
+        batch: Inputs,
+        outputs: Outputs,
+        rules: _Rules | None = None,
+        runner: Runner = operator.call,
     ) -> list[Source]:
         """Fill `outputs` and `rules`, with maintenance when due. Returns what its reasons index."""
         names, done = self._single_sources, 0
         while done < len(batch.labels):
-            start, done = done, _run_rows(self.state, batch, outputs, done)
+            start, done = done, runner(partial(_run_rows, self.state, batch, outputs, done))
             if rules is not None and rules.size and self.layout.pairs:
                 names = self._name(names, rules, outputs, batch.places[start:done])
             if self.state.tally.scalars["halted"][0]:

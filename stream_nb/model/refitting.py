@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_nb.model.arrays import forget_mix
 from stream_nb.model.boosting import grow_trees
+from stream_nb.model.kernel.learning import GAP
 from stream_nb.model.kernel.loop import MAX_SKIPPED
 from stream_nb.model.kernel.replay_buffer import replay
 from stream_nb.model.kernel.state import LONG, State
@@ -15,7 +16,7 @@ from stream_nb.model.layout import Layout
 from stream_nb.model.maintenance import follow_recurrence, tidy
 from stream_nb.model.pairs import choose_pairs
 
-MAX_GAP = 8_192  # examples between periodic refits
+SETTLED_GAP = 8 * GAP
 FULL_RATE_SHARE = 0.1  # of examples outside the commonest class
 LEAST_NOVELTY = 0.02
 NEW_SHARE = 0.1
@@ -37,7 +38,7 @@ def refit_if_due(state: State, layout: Layout) -> State:
     if now["skipped"] >= MAX_SKIPPED:
         _replay(state, int(now["skipped"]))
     if version >= now["review_at"]:
-        now["review_at"] = version + min(max(8, version // 4), MAX_GAP)
+        now["review_at"] = version + min(max(8, version // 4), _longest_gap(state, version))
         now["recurs_until"] *= version < now["recurs_until"]
         _scale_rates(state, layout)
         if version >= 16 and _covers_classes(state):
@@ -47,6 +48,12 @@ def refit_if_due(state: State, layout: Layout) -> State:
                 state = tidy(choose_pairs(state, layout), layout)
                 grow_trees(state, layout)
     return state
+
+
+def _longest_gap(state: State, version: int) -> int:
+    """A model that has long had no use for trees looks less often, until its loss jumps."""
+    is_settled = not state.trees.scalars["served"][0]
+    return max(GAP, min(version // 16, SETTLED_GAP)) if is_settled else GAP
 
 
 def _has_new_rows(state: State) -> bool:

@@ -1,12 +1,16 @@
 """The input partitions that this replica owns, and how far it has come in each."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import wait
 from datetime import datetime
+from typing import NamedTuple
 
 from stream_nb.columns.batch import Batch
 from stream_nb.config import Config
 from stream_nb.errors import StreamNBError
+from stream_nb.kafka.clients.deadlines import in_background
 from stream_nb.kafka.protocols import (
     POLL_RECORDS,
     Admin,
@@ -22,6 +26,8 @@ from stream_nb.service.message_deserializer import MessageDeserializer
 from stream_nb.service.model_log.positions import Position
 
 log = logging.getLogger(__name__)
+
+_READ_AHEAD = 2  # batches
 
 
 def input_width(admin: Admin, config: Config) -> int:
@@ -99,8 +105,17 @@ def starting_offsets(
     return starts, expired
 
 
+class _Poll(NamedTuple):
+    messages: Messages
+    batch: Batch
+    ends: Offsets
+
+
 class InputQueue:
-    """The engine may take only the first part of a batch. The rest is offered again."""
+    """The engine may take only the first part of a batch. The rest is offered again.
+
+    In a backlog the next batch is read while the kernel runs, or while a commit is under way.
+    """
 
     def __init__(
         self, consumer: Consumer, deserializer: MessageDeserializer, starts: Offsets
@@ -108,7 +123,9 @@ class InputQueue:
         self._consumer, self._deserializer = consumer, deserializer
         self.rest: tuple[Messages, Batch] | None = None
         self._unread: Messages | None = None  # polled while Schema Registry was away
-        self.drained = False  # the last poll left nothing at hand
+        self._ahead: deque[_Poll | StreamNBError] = deque()
+        self._has_more = False  # the latest poll was full
+        self.drained = False  # the poll in hand left nothing more
         self.positions = self.polled = starts  # of the first record not dealt with; not polled
         consumer.assign(starts)
 
@@ -117,11 +134,34 @@ class InputQueue:
             self.rest = self._next(seconds)
         return self.rest
 
+    def read_during[T](self, call: Callable[[], T]) -> T:
+        """`call` gets a thread, and should not need the GIL. A failure to read waits its turn."""
+        if not self._has_more or len(self._ahead) >= _READ_AHEAD:
+            return call()
+        result = in_background(call)
+        try:
+            if (poll := self._poll(0)).messages:
+                self._ahead.append(poll)
+        except StreamNBError as failure:
+            self._ahead.append(failure)
+        finally:
+            wait([result])
+        return result.result()
+
     def _next(self, seconds: float) -> tuple[Messages, Batch]:
+        poll = self._ahead.popleft() if self._ahead else self._poll(seconds)
+        if isinstance(poll, StreamNBError):
+            raise poll
+        self.drained, self.polled = len(poll.messages) < POLL_RECORDS, poll.ends
+        return poll.messages, poll.batch
+
+    def _poll(self, seconds: float) -> _Poll:
+        self._has_more = False
         messages = self._unread = self._unread or self._consumer.poll(seconds)
         batch, self._unread = self._deserializer.deserialize(messages), None
-        self.drained, self.polled = len(messages) < POLL_RECORDS, self._consumer.positions()
-        return messages, batch
+        poll = _Poll(messages, batch, self._consumer.positions())
+        self._has_more = len(messages) >= POLL_RECORDS
+        return poll
 
     def take(self, count: int) -> None:
         assert self.rest is not None
@@ -129,6 +169,6 @@ class InputQueue:
         if count < len(messages):
             self.rest = messages.after(count), batch.after(count)
             if count:
-                self.positions = self.polled | dict(self.rest[0].places()[::-1])
+                self.positions = self.polled | self.rest[0].first_offsets()
         else:
             self.rest, self.positions = None, self.polled

@@ -41,7 +41,7 @@ class MessageDeserializer:
         self._numbers = {topic: number for number, topic in enumerate(topics)}
 
     def may_have_labels(self, messages: Messages) -> list[bool]:
-        values = messages.values()
+        values = messages.values
         first, *others = (each.may_have_labels(values) for each in self._formats)
         return np.any([first, *others], 0).tolist() if others else first
 
@@ -51,14 +51,14 @@ class MessageDeserializer:
         def place(at: int) -> str:
             return "{}:{}".format(*messages.take([at]).places()[0])
 
-        times = messages.timestamps() if self._needs_timestamps else None
-        records = Records(messages.values(), place, messages.keys(), times, messages.numbers())
+        times = messages.timestamps if self._needs_timestamps else None
+        records = Records(messages.values, place, messages.keys, times, messages.numbers)
         if self._has_registry:
             records.value_schemas = messages.header(VALUE_SCHEMA)
             records.key_schemas = messages.header(KEY_SCHEMA)
         if not (messages and (self._is_merged or self._formats[1:])):
             return _deserialized(self._formats[0], records)
-        topics = list(map(self._numbers.__getitem__, messages.topics()))
+        topics = list(map(self._numbers.__getitem__, messages.topics))
         records.topics = topics if self._is_merged else None
         if not self._formats[1:]:
             return _deserialized(self._formats[0], records)
@@ -75,7 +75,7 @@ def json_values(
     tell: Callable[[str], None],
 ) -> list[bytes | None]:
     """Whole records, whatever their format. None is a tombstone, or one that `tell` hears of."""
-    values, headers = messages.values(), messages.header(VALUE_SCHEMA)
+    values, headers = messages.values, messages.header(VALUE_SCHEMA)
     if schemas:
         from stream_nb.formats.registry.as_json import as_json
 

@@ -51,9 +51,7 @@ def highest(
             own = [[each.get(name, -1.0) for each in found] for name in names]
             scores.append(np.array([[-1.0] * len(found), *own]).max(0))
             sizes.append(np.fromiter(map(len, values), int, len(values)))
-            newest.update(
-                zip(messages.keys(), range(read, read := read + len(values)), strict=True)
-            )
+            newest.update(zip(messages.keys, range(read, read := read + len(values)), strict=True))
             spool.write(b"".join(values))
         if classes and meaning(wanted) not in map(meaning, classes):
             raise ConfigError(

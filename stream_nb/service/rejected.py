@@ -45,10 +45,10 @@ def copy_rejected(
     producer: Producer, topic: str, messages: Messages, rejections: Sequence[Rejection]
 ) -> None:
     """Copies are cut to the limits, or one huge record would fail every commit."""
-    rejected = messages.take(rejection.position for rejection in rejections)
-    keys = [key and key[:MAX_ID_LENGTH] for key in rejected.keys()]  # noqa: SIM118
-    values = [(value or b"")[:MAX_EVENT_BYTES] for value in rejected.values()]
-    origins = rejected.topics(), rejected.numbers(), rejected.offsets(), rejected.timestamps()
+    rejected = messages.take([rejection.position for rejection in rejections])
+    keys = [key and key[:MAX_ID_LENGTH] for key in rejected.keys]
+    values = [(value or b"")[:MAX_EVENT_BYTES] for value in rejected.values]
+    origins = rejected.topics, rejected.numbers, rejected.offsets, rejected.timestamps
     headers = [
         [
             (name, str(fact).encode())
@@ -121,7 +121,7 @@ def _read(
         consumer.assign(admin.first_offsets(partitions))
         for messages in read_to(consumer, ends, clock=clock):
             headers = zip(*map(messages.header, (*_HEADERS, *_SCHEMAS)), strict=True)
-            columns = messages.places(), messages.timestamps(), messages.keys(), messages.values()
+            columns = messages.places(), messages.timestamps, messages.keys, messages.values
             batch = []
             for own, (place, at), stamp, key, value in zip(headers, *columns, strict=True):
                 reason, detail, topic, *numbers = (

@@ -97,7 +97,7 @@ def _empty(topic: str, admin: Admin, consumer: Consumer, producer: Producer, clo
     for partition in partitions_of(admin.describe([topic]), [topic]):
         consumer.assign(admin.first_offsets([partition]))
         for messages in read_to(consumer, admin.end_offsets([partition]), clock=clock):
-            records = dict(zip(messages.keys(), messages.values(), strict=True))
+            records = dict(zip(messages.keys, messages.values, strict=True))
             keys = [key for key, value in records.items() if value is not None]
             keys = [key for key in keys if not (key or b"").startswith(LAYOUT_PREFIX)]
             producer.send(topic, keys, [None] * len(keys), partition.number)

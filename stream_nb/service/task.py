@@ -51,7 +51,7 @@ class Task:
                 return outcomes
             for store in self.stores:
                 store.prepare(inputs.positions, inputs.polled, batch if is_new else None)
-            outcome = engine.process(batch) if batch or engine.busy else None
+            outcome = engine.process(batch, inputs.read_during) if batch or engine.busy else None
             inputs.take(len(outcome.batch) if outcome else 0)
             if outcome:
                 if not outcomes:
@@ -89,7 +89,11 @@ class Task:
         for store in self.stores:
             store.flush(self.connection, outcomes, self.inputs.positions)
         metadata = as_metadata({s.topic.name: s.bookmark for s in self.stores if s.topic})
-        self.connection.producer.send_offsets(self.inputs.positions, self.assignment, metadata)
-        self.connection.producer.commit()
+
+        def commit() -> None:
+            self.connection.producer.send_offsets(self.inputs.positions, self.assignment, metadata)
+            self.connection.producer.commit()
+
+        self.inputs.read_during(commit)
         for store in self.stores:
             store.commit()

@@ -5,7 +5,6 @@ end holds nothing up. A partition's own order is always kept, since offsets need
 """
 
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 
@@ -34,7 +33,7 @@ class _Buffer:
 
     def extend(self, messages: Messages, batch: Batch, now: int, tolerance: int) -> None:
         if self.held:
-            messages = Messages([*self.held[0].messages, *messages.messages], messages.fields)
+            messages = Messages.concat([self.held[0], messages])
             batch = Batch.concat([self.held[1], batch])
         self.held, latest = (messages, batch), now + MAX_FUTURE_MS
         dated = (batch.events.times > NO_TIME) & (batch.events.times <= latest)
@@ -92,7 +91,7 @@ class MergedQueue(InputQueue):
             self._fetched = self.polled
             self._buffer(messages, batch)
             parts = self._ready() or [(messages.first(0), batch.first(0))]
-        held = {p: b.held[0].first(1).offsets()[0] for p, b in self._buffers.items() if b.held}
+        held = {p: b.held[0].offsets[0] for p, b in self._buffers.items() if b.held}
         self.polled = self._fetched | held
         self._pause_the_full()
         return _joined(parts)
@@ -158,5 +157,4 @@ class MergedQueue(InputQueue):
 
 def _joined(parts: Sequence[tuple[Messages, Batch]]) -> tuple[Messages, Batch]:
     messages, batches = zip(*parts, strict=True)
-    every = list(chain.from_iterable(each.messages for each in messages))
-    return Messages(every, messages[0].fields), Batch.concat(batches)
+    return Messages.concat(messages), Batch.concat(batches)

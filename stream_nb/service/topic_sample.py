@@ -44,7 +44,7 @@ def sample_topic(cluster: Cluster, topic: str, tell: Callable[[str], None]) -> I
         consumer.assign(starts)
         for messages in read_to(consumer, {partition: ends[partition] for partition in starts}):
             values = json_values(messages, schemas, _in_iso, tell)
-            for key, at, value in zip(messages.keys(), messages.timestamps(), values, strict=True):
+            for key, at, value in zip(messages.keys, messages.timestamps, values, strict=True):
                 if value:
                     yield Sampled(key, at, value)
                     size += len(value)

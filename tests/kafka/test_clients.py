@@ -83,7 +83,7 @@ class Bench:
         consumer = self.open(self.client.consumer())
         consumer.assign({self.first: start})
         batches = read_to(consumer, self.admin.end_offsets([self.first]))
-        return [value for batch in batches for value in batch.values()]
+        return [value for batch in batches for value in batch.values]
 
     def member(self, instance_id=None):
         return self.open(self.client.group(self.deployment.name, [self.topic], instance_id))
@@ -106,14 +106,14 @@ def test_a_consumer_gives_every_field_and_its_position(bench):
     consumer = bench.open(bench.client.consumer())
     consumer.assign({bench.first: 0, bench.second: 0})
     batch = until(lambda: consumer.poll(1))
-    assert batch.keys() == [b"\xff", None, b"k"]
-    assert batch.values() == [b"one", b"", None]
-    assert (batch.timestamps(), batch.numbers()) == ([1234] * 3, [1] * 3)
+    assert batch.keys == [b"\xff", None, b"k"]
+    assert batch.values == [b"one", b"", None]
+    assert (batch.timestamps, batch.numbers) == ([1234] * 3, [1] * 3)
     assert batch.take([2]).places() == [(bench.second, 2)]
     assert consumer.positions() == {bench.first: 0, bench.second: 3}
     consumer.assign({bench.second: 1})
     assert consumer.positions() == {bench.second: 1}
-    assert until(lambda: consumer.poll(1)).offsets() == [1, 2]
+    assert until(lambda: consumer.poll(1)).offsets == [1, 2]
     consumer.assign({})
     assert (len(consumer.poll(0.01)), consumer.positions()) == (0, {})
 
@@ -315,7 +315,7 @@ def test_a_large_send_is_read_back_in_order_from_any_offset(bench):
     consumer = bench.open(bench.client.consumer())
     consumer.assign({bench.first: 17})
     batch = until(lambda: consumer.poll(1))
-    assert batch.values() == values[17 : 17 + len(batch)]
+    assert batch.values == values[17 : 17 + len(batch)]
     assert consumer.positions() == {bench.first: 17 + len(batch)}
     assert bench.read(17) == values[17:]
 
@@ -327,7 +327,7 @@ def test_a_topic_that_stamps_its_records_overrides_the_producers_time(bench):
     bench.deployment.send([(None, b"")], partition=0, timestamp=5)
     consumer = bench.open(bench.client.consumer())
     consumer.assign({stamped: 0})
-    assert until(lambda: consumer.poll(1)).timestamps() == [
+    assert until(lambda: consumer.poll(1)).timestamps == [
         pytest.approx(bench.clock.time() * 1e3, abs=1e5)
     ]
 

@@ -50,8 +50,9 @@ def read(data):
     fetched = internals._PartitionRecords(
         40, TopicPartition("t", 3), MemoryRecords(data), isolation_level=IsolationLevel(1)
     )
-    messages = [m for record in fetched.take() for m in internals.opened(record, 40)]
-    return [(m[5], m[1]) for m in messages], fetched.next_fetch_offset
+    parts = [internals.opened(record, 40) for record in fetched.take()]
+    found = [pair for part in parts for pair in zip(part.offsets, part.values, strict=True)]
+    return found, fetched.next_fetch_offset
 
 
 def varints(*numbers):

@@ -1,11 +1,14 @@
 """Our bulk reader and writer of records, against kafka-python's own, one record at a time."""
 
+import numpy as np
 import pytest
+from confluent_kafka import murmur2
 from hypothesis import given
 from hypothesis import strategies as st
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from stream_nb.kafka.clients.kafka_python import record_batches
+from stream_nb.kafka.clients.kafka_python.partitioning import partitions_of
 
 SIZES = st.sampled_from([0, 1, 57, 63, 64, 8_191, 8_192, 1_100_000])
 FIELDS = st.none() | st.binary(max_size=70) | SIZES.map(bytes)
@@ -22,7 +25,14 @@ def built(rows):
 def test_written_bytes_are_kafka_pythons(pairs, first):
     keys, values = [key for key, _ in pairs], [value for _, value in pairs]
     expected = built((first + n, 7, *pair, []) for n, pair in enumerate(pairs))
-    assert bytes(record_batches.write(keys, values, first)) == expected
+    records = record_batches.Unwritten.of([b"left out", *keys], [None, *values])
+    assert bytes(records.written(np.arange(len(keys)) + 1, first)) == expected
+
+
+@given(st.lists(st.none() | st.binary(max_size=40), max_size=6), st.integers(1, 1_000))
+def test_keys_go_where_librdkafka_sends_them(keys, width):
+    found = partitions_of(*record_batches.Unwritten.of(keys, keys).keys, width, -5)
+    assert found.tolist() == [-5 if key is None else murmur2(key, width) for key in keys]
 
 
 @given(

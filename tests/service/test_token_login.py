@@ -88,7 +88,7 @@ class Connections:
             self.transactional.send_offsets({partition: 1}, self.assignment)
         self.transactional.commit()
         assert self.member.committed([partition])[partition].offset == 1
-        until(lambda: read.extend(self.consumer.poll(0.1).values()) or len(read) == 2)
+        until(lambda: read.extend(self.consumer.poll(0.1).values) or len(read) == 2)
         assert read == [b"plain", b"in a transaction"]
 
 

@@ -6,7 +6,7 @@ and its `on_call` can make any call fail, crash the process, or freeze it.
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import partial, wraps
+from functools import wraps
 from itertools import count
 from operator import attrgetter
 from typing import NamedTuple
@@ -72,10 +72,12 @@ class Stored(NamedTuple):
     transaction: Transaction | None
 
 
-FIELDS = protocols.MessageFields(
-    *(partial(map, attrgetter(name)) for name in Stored._fields[:6]),
-    lambda messages, name: [dict(each.headers or ()).get(name) for each in messages],
-)
+def _header(headers, name):
+    return [dict(each or ()).get(name) for each in headers]
+
+
+def _in_columns(found):
+    return Messages(*(list(map(attrgetter(name), found)) for name in Stored._fields[:7]), _header)
 
 
 @dataclass
@@ -310,7 +312,7 @@ class _Consumer(_Connection):
             first = next(iter(self._positions))
             self._positions[first] = self._positions.pop(first)
         self.kafka.tick(0 if found else seconds)
-        return Messages(found, FIELDS)
+        return _in_columns(found)
 
 
 class _Member(_Connection):

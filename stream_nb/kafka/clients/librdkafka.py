@@ -5,7 +5,7 @@ import random
 import time
 import warnings
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import repeat
@@ -52,15 +52,16 @@ def _header(messages: Sequence[Any], name: str) -> list[Any]:
     return [dict(each).get(name) if each else None for each in map(Message.headers, messages)]
 
 
-_FIELDS = protocols.MessageFields(
-    keys=partial(map, Message.key),
-    values=partial(map, Message.value),
-    timestamps=lambda messages: map(itemgetter(1), map(Message.timestamp, messages)),
-    topics=partial(map, Message.topic),
-    numbers=partial(map, Message.partition),
-    offsets=partial(map, Message.offset),
-    header=_header,
-)
+def _in_columns(messages: list[Any]) -> protocols.Messages:
+    def column(field: Callable[[Message], Any]) -> list[Any]:
+        return list(map(field, messages))
+
+    times: list[Any] = list(map(itemgetter(1), map(Message.timestamp, messages)))
+    keys, values, topics = column(Message.key), column(Message.value), column(Message.topic)
+    numbers, offsets = column(Message.partition), column(Message.offset)
+    return protocols.Messages(keys, values, times, topics, numbers, offsets, messages, _header)
+
+
 _ABSENT = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 _UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED)
 _COMMON = {
@@ -205,7 +206,7 @@ class _Consumer:
             if error.code() in _UNREADABLE:
                 raise self._unreadable(next(filter(Message.error, messages)), error)
             raise _failure(error)
-        return protocols.Messages(messages, _FIELDS)
+        return _in_columns(messages)
 
     def _unreadable(self, message: Message, error: KafkaError) -> Exception:
         partition = Partition(message.topic() or "", message.partition() or 0)

@@ -10,6 +10,7 @@ from stream_nb.model.kernel.state import LONG, SHORT, Inputs, Moments, Row, Spec
 
 LONG_MEMORY = 100_000  # examples, at the full rate
 SHORT_MEMORY = 500
+GAP = 8_192  # examples between periodic refits
 
 
 @step
@@ -21,6 +22,7 @@ def forget_if_loss_jumps(tally: Tally, probability: float) -> None:
     if now["loss_now"] > 1.5 * now["loss_lately"] + 0.4:
         tally.unit[LONG] *= 1.02
         tally.unit[SHORT] *= 1.05
+        now["review_at"] = min(now["review_at"], now["version"] + GAP)
 
 
 @step

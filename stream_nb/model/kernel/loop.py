@@ -2,7 +2,7 @@
 
 import math
 
-from stream_nb.columns.jit import entry, wide
+from stream_nb.columns.jit import parallel_entry, wide
 from stream_nb.model.kernel import (
     adaptive,
     calibration,
@@ -23,7 +23,7 @@ MAX_UNIT = 1e30
 MAX_SKIPPED = 256
 
 
-@entry
+@parallel_entry
 def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
     """Work from row `start` until the end, or until maintenance is due. Returns the next row.
 

@@ -240,9 +240,7 @@ class ModelLog:
     def _entries(self, polls: Iterable[Messages]) -> Iterator[entries.ReadEntry]:
         own = self._id.encode()
         for polled in polls:
-            for key, value, offset in zip(
-                polled.keys(), polled.values(), polled.offsets(), strict=True
-            ):
+            for key, value, offset in zip(polled.keys, polled.values, polled.offsets, strict=True):
                 if key != own and (read := self._pieces.add(value or b"", offset)):
                     yield read
                     del read

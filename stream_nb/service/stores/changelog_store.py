@@ -85,7 +85,7 @@ class ChangelogStore(StateStore):
         with closing(connection.client.consumer()) as consumer:
             consumer.assign(starts)
             for messages in connection.read_to(consumer, ends):
-                records = zip(messages.numbers(), messages.keys(), messages.values(), strict=True)
+                records = zip(messages.numbers, messages.keys, messages.values, strict=True)
                 for number, run in groupby(records, itemgetter(0)):
                     _, keys, values = zip(*run, strict=True)
                     self._state[number].restore(keys, values)

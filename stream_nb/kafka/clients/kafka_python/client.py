@@ -9,9 +9,7 @@ from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing, contextmanager, suppress
-from functools import partial
 from itertools import chain, repeat
-from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
@@ -56,15 +54,6 @@ from stream_nb.kafka.protocols import (
 
 _Settings = dict[str, Any]
 
-_FIELDS = protocols.MessageFields(
-    keys=partial(map, itemgetter(0)),
-    values=partial(map, itemgetter(1)),
-    timestamps=partial(map, itemgetter(2)),
-    topics=partial(map, itemgetter(3)),
-    numbers=partial(map, itemgetter(4)),
-    offsets=partial(map, itemgetter(5)),
-    header=lambda messages, name: record_batches.header(map(itemgetter(6), messages), name),
-)
 _SHARED = {
     "client.id": "client_id",
     "security.protocol": "security_protocol",
@@ -208,13 +197,13 @@ class _Consumer:
         )
         self._next: Offsets = {}  # after the last message that was handed out
         self._unopened: deque[Any] = deque()
-        self._rest: list[internals.Message] = []  # of the batch that was opened last
+        self._rest = internals.NO_MESSAGES  # of the batch that was opened last
         self._paused: dict[Partition, list[Any]] = {}  # each one's unopened batches
         self._uncollected = 0  # bytes read since the last garbage collection
 
     def assign(self, offsets: Offsets) -> None:
         self.pause(())
-        self._next, self._unopened, self._rest = dict(offsets), deque(), []
+        self._next, self._unopened, self._rest = dict(offsets), deque(), internals.NO_MESSAGES
         self._silences.clear()
         self._consumer.assign([TopicPartition(*partition) for partition in offsets])
         for partition, offset in offsets.items():
@@ -231,24 +220,24 @@ class _Consumer:
             self._consumer.pause(TopicPartition(*partition))
 
     def poll(self, seconds: float) -> protocols.Messages:
-        messages: list[internals.Message] = []
-        size = 0
-        while len(messages) < protocols.POLL_RECORDS and size < _BATCH_BYTES:
-            if not self._rest and not self._open_next(0 if messages else seconds):
+        parts: list[protocols.Messages] = []
+        room, size = protocols.POLL_RECORDS, 0
+        while room and size < _BATCH_BYTES:
+            if not self._rest and not self._open_next(0 if parts else seconds):
                 break
-            room = protocols.POLL_RECORDS - len(messages)
-            taken, self._rest = self._rest[:room], self._rest[room:]
+            taken, self._rest = self._rest, internals.NO_MESSAGES
+            if len(taken) > room:
+                taken, self._rest = taken.first(room), taken.after(room)
             if taken:
-                *_, topic, number, offset, _ = taken[-1]
-                self._next[Partition(topic, number)] = offset + 1
-                size += len(taken) * len(taken[-1][1] or b"")
-            messages += taken
+                self._next[Partition(taken.topics[0], taken.numbers[0])] = taken.offsets[-1] + 1
+                room, size = room - len(taken), size + len(taken) * len(taken.values[-1] or b"")
+                parts.append(taken)
         self._uncollected += size
         if self._uncollected > _COLLECT_BYTES:
             # Each timeout leaves a reference cycle that holds our callers' frames, and their data.
             self._uncollected = 0
             gc.collect()
-        return protocols.Messages(messages, _FIELDS)
+        return protocols.Messages.concat(parts or [internals.NO_MESSAGES])
 
     def _open_next(self, seconds: float) -> bool:
         if not self._unopened:

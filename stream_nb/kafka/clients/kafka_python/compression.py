@@ -2,7 +2,7 @@
 
 import gzip
 import io
-from collections.abc import Iterator
+from collections.abc import Buffer, Iterator
 from compression import zstd
 from functools import partial
 
@@ -16,11 +16,11 @@ _STEP_BYTES = 1 << 20
 _XERIAL_MAGIC, _XERIAL_HEADER_BYTES = b"\x82SNAPPY\x00", 16
 
 
-def decompress(codec: int, data: bytes) -> bytes:
+def decompress(codec: int, body: Buffer) -> Buffer:
     """Damage raises whatever the codec's library does."""
     if not codec:
-        return data
-    opened = io.BytesIO()
+        return body
+    data, opened = bytes(body), io.BytesIO()
     for piece in _snappy_blocks(data) if codec == _SNAPPY else _pieces(codec, data):
         _check(opened.tell() + len(piece))
         opened.write(piece)

@@ -9,16 +9,17 @@ tests/kafka/test_kafka_python_internals.py fails if a release changes one of the
 """
 
 import random
+import socket
+import ssl
 import time
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import cycle, repeat
+from itertools import cycle
 from typing import Any
 
 import numpy as np
-from confluent_kafka import murmur2
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
@@ -28,22 +29,23 @@ from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.structs import TopicPartition
 
-from stream_nb.kafka.clients.kafka_python import compression, record_batches
+from stream_nb.kafka.clients.kafka_python import compression, partitioning, record_batches
 from stream_nb.kafka.clients.refusals import LASTING, unreadable, unwritable
 from stream_nb.kafka.protocols import (
     ANY,
     CONNECT_SECONDS,
     FAILOVER_SECONDS,
     Blobs,
+    Messages,
     Offsets,
     Partition,
     Refused,
 )
 
-# In the order of `protocols.MessageFields`
-Message = tuple[bytes | None, bytes | None, int, str, int, int, bytes | None]
+NO_MESSAGES = Messages([], [], [], [], [], [], [], record_batches.header)
 
 _BATCH_BYTES = 900_000  # under Kafka's default limit
+_READ_BYTES = 4 << 20
 _LOG_APPEND_TIME = 1
 
 
@@ -58,6 +60,7 @@ class Network(KafkaNetClient):  # type: ignore[misc]
         turns = cycle(random.sample(hosts, len(hosts)))
         manager.cluster.bootstrap_brokers = lambda: [next(turns)]
         manager._connect = partial(self._connect_in_time, manager._connect)
+        manager._build_transport = partial(_with_large_reads, manager._build_transport)
 
     async def _connect_in_time(self, connect: Any, node: Any, connection: Any, **rest: Any) -> None:
         """It gives one bootstrap host all the time there is, and a TLS handshake no limit."""
@@ -76,6 +79,24 @@ class Network(KafkaNetClient):  # type: ignore[misc]
             return bool(super().await_ready(node_id, timeout_ms))
         time.sleep(0.05)  # it asks for the coordinator again at once
         return False
+
+
+async def _with_large_reads(build: Any, *arguments: Any, **options: Any) -> Any:
+    """It reads 4 KB at a time, and has to win the GIL back after each."""
+    transport = await build(*arguments, **options)
+    if not isinstance(transport._sock, ssl.SSLSocket):  # TLS gives one small record at a time
+        transport._sock_recv = partial(_receive, transport._sock)
+    return transport
+
+
+def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
+    try:
+        data = connection.recv(_READ_BYTES)
+    except BlockingIOError:
+        return b"", None
+    except OSError as error:
+        return b"", errors.KafkaConnectionError(error)
+    return data, None if data else errors.KafkaConnectionError("socket disconnected")
 
 
 class _Unopened(DefaultRecordBatch):  # type: ignore[misc]
@@ -196,19 +217,20 @@ def settings_of(
     return {entry.name: entry.value for entry in result.configs}
 
 
-def opened(record: Any, start: int) -> list[Message]:
+def opened(record: Any, start: int) -> Messages:
     """The messages in a record of `bulk_consumer`, from the offset `start` on."""
     topic, number = record.topic, record.partition
     if not isinstance(record.value, list):  # of a format from before Kafka 0.11
-        time = record.timestamp or -1
-        return [(record.key, record.value, time, topic, number, record.offset, None)]
+        fields = record.key, record.value, record.timestamp or -1, topic, number, record.offset
+        columns: list[Any] = [[field] for field in (*fields, None)]
+        return Messages(*columns, record_batches.header)  # type: ignore[call-arg]
     [batch] = record.value
     try:
         data = compression.decompress(
-            batch.compression_type, bytes(memoryview(batch._buffer)[batch._pos :])
+            batch.compression_type, memoryview(batch._buffer)[batch._pos :]
         )
         times, offsets, keys, values, headers = record_batches.read(data, batch.records_count)
-        if (np.diff(offsets, prepend=-1) <= 0).any() or (offsets > batch.last_offset_delta).any():
+        if not record_batches.are_in_order(offsets, batch.last_offset_delta):
             raise ValueError("its offsets are out of order")
     except Exception as error:  # its checksum was right, so to fetch it again would not help
         cause = str(error) if type(error) is ValueError else "its compression is damaged"
@@ -217,9 +239,9 @@ def opened(record: Any, start: int) -> list[Message]:
     if batch.timestamp_type == _LOG_APPEND_TIME:
         times[:] = batch.max_timestamp
     offsets += batch.base_offset
-    columns = keys, values, times.tolist(), repeat(topic), repeat(number), offsets.tolist()
-    messages = list(zip(*columns, headers, strict=False))
-    return messages[offsets.searchsorted(start) :] if batch.base_offset < start else messages
+    where = [topic] * len(keys), [number] * len(keys), offsets.tolist()
+    messages = Messages(keys, values, times.tolist(), *where, headers, record_batches.header)
+    return messages.after(bisect_left(where[2], start)) if batch.base_offset < start else messages
 
 
 def bulk_producer(refusals: list[Refused], **settings: Any) -> KafkaProducer:
@@ -249,44 +271,42 @@ def send(
     producer: KafkaProducer, topic: str, keys: Blobs, values: Blobs, number: int
 ) -> Iterator[Any]:
     """Queue the records, and yield a future for each batch."""
-    width = len(producer.partitions_for(topic))
-    if number != ANY or width == 1:
-        shares = {max(number, 0): (keys, values)}
+    records = record_batches.Unwritten.of(keys, values)
+    if number == ANY:
+        width = len(producer.partitions_for(topic))
+        numbers = partitioning.partitions_of(*records.keys, width, random.randrange(width))
     else:
-        shares = _by_partition(keys, values, width)
-    for number, (keys, values) in shares.items():
-        ends = np.cumsum(
-            record_batches.sizes(keys) + record_batches.sizes(values) + record_batches.OVERHEAD + 2
-        )
-        start = 0
+        producer.partitions_for(topic)
+        numbers = np.full(len(keys), number)
+    sizes = records.sizes()
+    for number in np.flatnonzero(np.bincount(numbers)).tolist():
+        index = np.flatnonzero(numbers == number)
+        ends, start = np.cumsum(sizes[index]), 0
         while start < len(ends):
             room = _BATCH_BYTES + (ends[start - 1] if start else 0)
-            end = max(start + 1, int(ends.searchsorted(room)))
-            yield _queue(
-                producer, TopicPartition(topic, number), keys[start:end], values[start:end]
-            )
+            end, first = max(start + 1, int(ends.searchsorted(room))), index[start]
+            rest = records.written(index[start + 1 : end], first_offset=1)
+            partition = TopicPartition(topic, number)
+            yield _queue(producer, partition, keys[first], values[first], rest, end - start)
             start = end
     producer._sender.wakeup()
 
 
-def _by_partition(keys: Blobs, values: Blobs, width: int) -> dict[int, tuple[Blobs, Blobs]]:
-    shares: dict[int, Any] = defaultdict(lambda: ([], []))
-    keyless = random.randrange(width)
-    for key, value in zip(keys, values, strict=True):
-        its_keys, its_values = shares[keyless if key is None else murmur2(key, width)]
-        its_keys.append(key)
-        its_values.append(value)
-    return shares
-
-
-def _queue(producer: KafkaProducer, partition: TopicPartition, keys: Blobs, values: Blobs) -> Any:
+def _queue(
+    producer: KafkaProducer,
+    partition: TopicPartition,
+    key: bytes | None,
+    value: bytes | None,
+    rest: memoryview,
+    count: int,
+) -> Any:
     """kafka-python adds the first record itself, which sets the timestamp and the future."""
     builder = MemoryRecordsBuilder(2, producer.config["compression_attrs"], 0)
     batch = ProducerBatch(partition, builder)
-    future = batch.try_append(None, keys[0], values[0], [])
-    builder._builder._buffer += record_batches.write(keys[1:], values[1:], first_offset=1)
-    builder._builder._num_records, builder._builder._last_offset = len(keys), len(keys) - 1
-    builder.skip(len(keys) - 1)
+    future = batch.try_append(None, key, value, [])
+    builder._builder._buffer += rest
+    builder._builder._num_records, builder._builder._last_offset = count, count - 1
+    builder.skip(count - 1)
     if producer.config["transactional_id"]:
         producer._transaction_manager.maybe_add_partition_to_transaction(partition)
     queues = producer._accumulator

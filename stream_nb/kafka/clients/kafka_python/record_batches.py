@@ -5,36 +5,44 @@ its timestamp and offset from the batch's, the key, the value, and the headers. 
 its length, or -1 for none, and then its bytes.
 """
 
-from collections.abc import Iterable
+from collections.abc import Buffer, Iterable
 from functools import lru_cache, partial
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
-from stream_nb.columns.jit import compiled, inlined
+from stream_nb.columns.jit import compiled, inlined, step
 from stream_nb.columns.rows import Bytes, Ints
+from stream_nb.kafka.clients.kafka_python.partitioning import partitions_of
 from stream_nb.kafka.protocols import Blobs
 
 OVERHEAD = 21  # the most that a record adds to its key and value
 MAX_RECORDS = 1_000_000  # the most that librdkafka puts in a batch
 _LOW_63_BITS = 2**63 - 1
 _LEAST_BYTES = 7  # of a record
+_NIL, _BINARY, _ARRAY = 0xC0, 0xC6, 0xDD  # MessagePack's tags; the last two have a 32-bit length
+
+_Column = list[bytes | None]
+_Joined = tuple[Bytes, Ints, Ints]  # fields end to end, their starts, and their sizes or -1
 
 
-def read(data: bytes, count: int) -> tuple[Ints, Ints, Blobs, Blobs, Blobs]:
+def read(body: Buffer, count: int) -> tuple[Ints, Ints, _Column, _Column, _Column]:
     """The differences of timestamp and offset, the keys, the values, and the unread headers."""
+    data = np.frombuffer(memoryview(body).toreadonly(), np.uint8)
     if count > MAX_RECORDS:
         raise ValueError(f"it claims more than {MAX_RECORDS:,} records")
     if not 0 <= count * _LEAST_BYTES <= len(data):
         raise ValueError("it is damaged")
     found = np.empty((8, count), np.int64)
-    if _scan(np.frombuffer(data, np.uint8), found) != len(data):
+    if _scan(data, found) != len(data):
         raise ValueError("it is damaged")
     has_headers = (found[7] - found[6] > 1).any()
-    headers = _slices(data, found[6:]) if has_headers else [None] * count
+    headers: _Column = _slices(data, found[6:]) if has_headers else [None] * count
     return found[0], found[1], _slices(data, found[2:4]), _slices(data, found[4:6]), headers
 
 
-def header(headers: Iterable[bytes | None], name: str) -> Blobs:
+def header(headers: Iterable[bytes | None], name: str) -> _Column:
     """From each record's unread headers, the last of that name."""
     wanted = name.encode()
     return [_header(each, wanted) if each and wanted in each else None for each in headers]
@@ -46,32 +54,77 @@ def _header(data: bytes, name: bytes) -> bytes | None:
     return None if end < start else data[start:end]
 
 
-def _slices(data: bytes, spans: Ints) -> Blobs:
-    return [None if end < at else data[at:end] for at, end in zip(*spans.tolist(), strict=True)]
+def _slices(data: Bytes, spans: Ints) -> _Column:
+    """msgspec makes the objects three times as fast as slicing does."""
+    found: _Column = msgspec.msgpack.decode(_as_message_pack(data, spans).data)
+    return found
 
 
-def write(keys: Blobs, values: Blobs, first_offset: int) -> memoryview:
-    """Records with the batch's timestamp, and with offsets that count up from `first_offset`."""
-    (key_bytes, key_sizes), (value_bytes, value_sizes) = _joined(keys), _joined(values)
-    out = np.empty(len(key_bytes) + len(value_bytes) + OVERHEAD * len(keys), np.uint8)
-    return out[: _fill(key_bytes, key_sizes, value_bytes, value_sizes, first_offset, out)].data
+class Unwritten(NamedTuple):
+    keys: _Joined
+    values: _Joined
+
+    @classmethod
+    def of(cls, keys: Blobs, values: Blobs) -> Unwritten:
+        return cls(_joined(keys), _joined(values))
+
+    def sizes(self) -> Ints:
+        """The most that each record takes."""
+        return self.keys[2] + self.values[2] + OVERHEAD + 2
+
+    def written(self, index: Ints, first_offset: int) -> memoryview:
+        """These records, with the batch's timestamp and with offsets that count up."""
+        return _write(self.keys, self.values, index, first_offset).data
 
 
 def warm_up() -> None:
     """Compile now: a pause of seconds would time out a transaction."""
-    read(bytes(write([b"key"], [b"value"], 0)), 1)
+    records = Unwritten.of([b"key"], [b"value"])
+    partitions_of(*records.keys, 1, 0)
+    are_in_order(read(records.written(np.arange(1), 0), 1)[1], 0)
     header([b"name"], "name")
 
 
-def sizes(fields: Blobs) -> Ints:
-    """-1 for none."""
-    if all(fields):
-        return np.fromiter(map(len, fields), np.int64, len(fields))  # type: ignore[arg-type]
-    return np.array([-1 if field is None else len(field) for field in fields], np.int64)
+def _joined(fields: Blobs) -> _Joined:
+    try:
+        data, sizes = b"".join(fields), np.fromiter(map(len, fields), np.int64, len(fields))  # type: ignore[arg-type]
+    except TypeError:
+        data = b"".join(filter(None, fields))
+        sizes = np.array([-1 if field is None else len(field) for field in fields], np.int64)
+    lengths = np.maximum(sizes, 0)
+    return np.frombuffer(data, np.uint8), lengths.cumsum() - lengths, sizes
 
 
-def _joined(fields: Blobs) -> tuple[Bytes, Ints]:
-    return np.frombuffer(b"".join(filter(None, fields)), np.uint8), sizes(fields)
+@compiled
+def are_in_order(offsets: Ints, last: int) -> bool:
+    before = -1
+    for offset in offsets:
+        if not before < offset <= last:
+            return False
+        before = offset
+    return True
+
+
+@compiled
+def _as_message_pack(data: Bytes, spans: Ints) -> Bytes:
+    starts, ends = spans[0], spans[1]
+    out = np.empty(5 + 6 * len(starts) + (ends - starts).sum(), np.uint8)
+    at = _put_tag(out, 0, _ARRAY, len(starts))
+    for record in range(len(starts)):
+        size = ends[record] - starts[record]
+        if size < 0:
+            out[at], at = _NIL, at + 1
+        else:
+            at = _copy(out, _put_tag(out, at, _BINARY, size), data, starts[record], size)
+    return out[:at]
+
+
+@step
+def _put_tag(out: Bytes, at: int, tag: int, length: int) -> int:
+    out[at] = tag
+    for i in range(4):
+        out[at + 4 - i] = length >> 8 * i & 0xFF
+    return at + 5
 
 
 @partial(compiled, boundscheck=True)
@@ -120,21 +173,23 @@ def _find_header(data: Bytes, name: Bytes) -> tuple[int, int]:
 
 
 @compiled
-def _fill(
-    keys: Bytes, key_sizes: Ints, values: Bytes, value_sizes: Ints, offset: int, out: Bytes
-) -> int:
-    at = key_at = value_at = 0
-    for record in range(len(key_sizes)):
+def _write(keys: _Joined, values: _Joined, index: Ints, offset: int) -> Bytes:
+    (key_bytes, key_starts, key_sizes), (value_bytes, value_starts, value_sizes) = keys, values
+    at = room = 0
+    for record in index:
+        room += key_sizes[record] + value_sizes[record] + OVERHEAD + 2
+    out = np.empty(room, np.uint8)
+    for record in index:
         key, value = key_sizes[record], value_sizes[record]
-        length = 3 + _width(offset + record) + _width(key) + _width(value)
+        length = 3 + _width(offset) + _width(key) + _width(value)
         at = _put(out, at, length + max(key, 0) + max(value, 0))
         out[at] = out[at + 1] = 0  # the attributes and the timestamp
-        at = _put(out, at + 2, offset + record)
-        at, key_at = _put_field(out, at, keys, key_at, key)
-        at, value_at = _put_field(out, at, values, value_at, value)
+        at, offset = _put(out, at + 2, offset), offset + 1
+        at = _copy(out, _put(out, at, key), key_bytes, key_starts[record], key)
+        at = _copy(out, _put(out, at, value), value_bytes, value_starts[record], value)
         out[at] = 0  # no headers
         at += 1
-    return at
+    return out[:at]
 
 
 @inlined
@@ -150,7 +205,7 @@ def _get(data: Bytes, at: int) -> tuple[int, int]:
     return 0, len(data) + 1
 
 
-@compiled
+@step
 def _put(out: Bytes, at: int, number: int) -> int:
     zigzag = (number << 1) ^ (number >> 63)
     while zigzag >= 0x80:
@@ -160,12 +215,11 @@ def _put(out: Bytes, at: int, number: int) -> int:
     return at + 1
 
 
-@compiled
-def _put_field(out: Bytes, at: int, source: Bytes, start: int, size: int) -> tuple[int, int]:
-    at = _put(out, at, size)
+@step
+def _copy(out: Bytes, at: int, source: Bytes, start: int, size: int) -> int:
     for i in range(size):
         out[np.uint64(at + i)] = source[np.uint64(start + i)]
-    return at + max(size, 0), start + max(size, 0)
+    return at + max(size, 0)
 
 
 @compiled
