@@ -8,18 +8,16 @@ from statistics import median
 
 from benchmarks.service.rig import contender, kafka, loaded, race
 from benchmarks.service.workloads import STANDARD
-from benchmarks.waiting import DAY, SPAN_DAYS, Traffic, config
+from benchmarks.waiting import DAY, SPAN_DAYS, Traffic, settings_for
 from tests.support.cluster import CLIENTS, Deployment, until
 
 EVENTS = 1_000_000
-LABELS = {"wait": "30d", "default": "no"}
 
 
 @contextmanager
 def history(cluster, traffic, events, join):
     """Daily scoring on one topic: with cancellations for the join, or else every row labelled."""
-    settings = config(False).model_dump(include={"events", "features"}, exclude_none=True)
-    settings |= {"labels": LABELS} if join else {}
+    settings = settings_for(join)
     with Deployment(*cluster, "librdkafka", settings, partitions=0) as source:
         source.create("events", traffic.partitions, retention_ms="-1")
         source.count = 0

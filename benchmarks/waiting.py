@@ -32,12 +32,14 @@ CATEGORICAL = [f"category_{i}" for i in range(8)]
 NO_RECORDS = Records([], int)
 
 
-def config(join: bool) -> Config:
+def settings_for(join: bool) -> dict:
     features = dict.fromkeys(NUMERIC, "numeric") | dict.fromkeys(CATEGORICAL, "categorical")
-    labels = {"wait": "30d", "default": "no"} if join else None
-    return Config.model_validate(
-        {"events": {"id": "id", "label": "churned"}, "features": features, "labels": labels}
-    )
+    labels = {"labels": {"wait": "30d", "default": "no"}} if join else {}
+    return {"events": {"id": "id", "label": "churned"}, "features": features, **labels}
+
+
+def config(join: bool) -> Config:
+    return Config.model_validate(settings_for(join))
 
 
 DESERIALIZER = JsonDeserializer(config(join=False).event_fields)

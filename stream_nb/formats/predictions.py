@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import compress, pairwise, repeat
+from itertools import chain, compress, pairwise, repeat
 from operator import and_, is_not_none
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from stream_nb.columns.batch import NO_TIME
 from stream_nb.columns.events import EventId, Events
 from stream_nb.columns.ids import hash_ids, hash_keys, held_out, id_key
+from stream_nb.columns.lines import Lines
 from stream_nb.columns.rows import Codes, Floats, Ints, Mask
 from stream_nb.config import Config
 from stream_nb.formats.reasons import NamedEvidence, reason_columns
@@ -35,13 +36,13 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     holdout: bool = False
 
 
-Encoder = Callable[[Iterable[Prediction]], list[bytes]]
+Encoder = Callable[[Iterable[Prediction]], Sequence[bytes]]
 
 _JSON = msgspec.json.Encoder()
 
 
-def _as_json(predictions: Iterable[Prediction]) -> list[bytes]:
-    return list(map(_JSON.encode, predictions))
+def _as_json(predictions: Iterable[Prediction]) -> Sequence[bytes]:
+    return Lines(_JSON.encode_lines(predictions))
 
 
 class PredictionWriter:
@@ -62,7 +63,7 @@ class PredictionWriter:
 
     def records(
         self, keys: Sequence[bytes | None], events: Events, scores: Scores
-    ) -> tuple[Sequence[bytes | None], list[bytes]]:
+    ) -> tuple[Sequence[bytes | None], Sequence[bytes]]:
         """Those that are to be published."""
         published = self.published(events.times)
         if not published.any():
@@ -72,7 +73,7 @@ class PredictionWriter:
             return keys, values
         return list(compress(keys, published)), list(compress(values, published))
 
-    def values(self, events: Events, scores: Scores) -> list[bytes]:
+    def values(self, events: Events, scores: Scores) -> Sequence[bytes]:
         columns: list[Iterable[Any]] = [
             events.ids,
             _named((scores.known > 1).astype(np.int32), ["warming_up", "ok"]),
@@ -92,7 +93,7 @@ class PredictionWriter:
             columns += self._extras(events.ids, self._reported.of(events))
         return self._encoder(map(Prediction, *columns, strict=False))
 
-    def outcomes(self, met: Evaluations) -> tuple[list[bytes], list[bytes]]:
+    def outcomes(self, met: Evaluations) -> tuple[Sequence[bytes], Sequence[bytes]]:
         """Keys and values. One that was waiting before its details were kept has none."""
         assert met.details is not None
         times = met.details[:, TIME].astype(np.int64)
@@ -137,18 +138,18 @@ def _named(codes: Codes, names: list[str]) -> list[Any]:
     return np.array([*names, None], object).take(codes).tolist()  # type: ignore[no-any-return]
 
 
-def _probabilities(probabilities: Floats, known: Codes, classes: list[str]) -> list[Any]:
+def _probabilities(probabilities: Floats, known: Codes, classes: list[str]) -> Iterable[Any]:
     """Each row lists the classes that were known when it was scored."""
-    found: list[Any] = []
+    runs: list[Iterable[Any]] = []
     cuts = [0, *((known[1:] != known[:-1]).nonzero()[0] + 1).tolist(), len(known)]
     for start, end in pairwise(cuts if len(known) else ()):
         count = int(known[start])
         if count < 2:
-            found += repeat({}, end - start)
+            runs.append(repeat({}, end - start))
         else:
             struct = _struct_of(tuple(classes[:count]))
-            found += map(struct, *probabilities[start:end, :count].T.tolist(), strict=True)
-    return found
+            runs.append(map(struct, *probabilities[start:end, :count].T.tolist(), strict=True))
+    return chain.from_iterable(runs)
 
 
 @lru_cache(maxsize=8)

@@ -25,7 +25,7 @@ class LatestScores:
         self._implied = list(config.labels.when) if config.labels else []
 
     def changes(
-        self, outcome: Outcome, published: Mask, values: list[bytes]
+        self, outcome: Outcome, published: Mask, values: Sequence[bytes]
     ) -> dict[bytes, bytes | None]:
         """Call before the engine's next batch. `values` are the predictions that are published."""
         batch, scored = outcome.batch, outcome.scored

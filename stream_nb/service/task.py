@@ -16,7 +16,8 @@ from stream_nb.service.stores.bookmarks import as_metadata
 from stream_nb.service.stores.state_store import Connection, StateStore
 
 COMMIT_SECONDS = 0.1
-BACKLOG_COMMITS = 4  # times as long, with running features: a customer is written once in each
+BACKLOG_COMMITS = 4  # times as long; with running features, a customer is written once in each
+BACKLOG_SCORES = 32_000  # and no longer than for these, which are held until the commit
 IDLE_SECONDS = 0.05
 
 
@@ -61,8 +62,9 @@ class Task:
                 self._write(outcome, messages)
             if not outcomes:
                 return []
-            if (rests := inputs.drained and not engine.busy) or now() >= deadline:
-                self._stretch = BACKLOG_COMMITS if engine.customers and not rests else 1
+            is_full = sum(len(each.scores) for each in outcomes) >= BACKLOG_SCORES
+            if (rests := inputs.drained and not engine.busy) or is_full or now() >= deadline:
+                self._stretch = 1 if rests else BACKLOG_COMMITS
                 self._commit(outcomes)
                 return outcomes
 

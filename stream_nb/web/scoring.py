@@ -87,7 +87,7 @@ class Scorer:
         scores = model.run(unlabelled, None, config.output.reasons, config.explained_class)
         if names := events.examples.names:
             events.examples = replace(events.examples, names=list(map(model.spelled, names)))
-        predictions: list[Any] = self._writer.values(events, scores)
+        predictions: list[Any] = list(self._writer.values(events, scores))
         if len(predictions) == len(values):
             return predictions
         results: list[_Result] = [_NO_FEATURES] * len(values)

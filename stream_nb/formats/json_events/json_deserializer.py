@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
+import numpy as np
+
 from stream_nb.columns.batch import COMPLETE_UNTIL, Batch
+from stream_nb.columns.events import picked
 from stream_nb.columns.fields import Fields
 from stream_nb.columns.ids import id_key
 from stream_nb.formats.batch_builder import BatchBuilder
@@ -56,7 +59,8 @@ class JsonDeserializer:
 
     def labels_as_given(self, values: Sequence[bytes]) -> list[Any]:
         """The label field alone, neither trimmed nor limited."""
-        return self.decode(values).column(self._fields.label or "")
+        decoded = self.decode(values)
+        return picked([*decoded.scalars, None], decoded.codes[:, -1].astype(np.int64))
 
     def decode(self, given: Sequence[bytes | None]) -> Decoded:
         values, tombstones = _without_tombstones(given)

@@ -9,6 +9,7 @@ import msgspec
 
 from stream_nb.columns.batch import COMPLETE_UNTIL
 from stream_nb.columns.fields import Fields
+from stream_nb.columns.rows import Schema
 from stream_nb.formats.connect_types import DELETE, OPERATION
 from stream_nb.formats.decoded import Decoded, Fault, Faults
 from stream_nb.formats.objects.event_struct import EventStruct
@@ -16,6 +17,7 @@ from stream_nb.formats.objects.lenient import LenientReader, parse
 from stream_nb.formats.objects.unpack import Unpacker
 
 _STATEMENT = COMPLETE_UNTIL.encode()
+_AT_ONCE = 250  # structs; so few stay in the processor's cache, which saves a quarter of the time
 
 
 class ObjectDecoder:
@@ -33,12 +35,22 @@ class ObjectDecoder:
         self._lenient = LenientReader(fields, self._layout.flat)
         self._unpacker = Unpacker(self._layout.leaves)
         self._has_deletes = fields.envelope == "debezium"
+        paths = fields.id, fields.time, *Schema(fields.kinds).text, *fields.copied
+        self._as_objects = {*filter(None, paths), *[OPERATION] * self._has_deletes}
 
     def decode(self, values: Sequence[bytes], faults: Faults) -> Decoded:
-        structs = self._structs(values, faults)
+        columns: dict[str, list[Any]] = {path: [] for path in self._as_objects}
+
+        def parts() -> Iterator[list[Any]]:
+            for start in range(0, len(values), _AT_ONCE):
+                structs = self._structs(values[start : start + _AT_ONCE], start, faults)
+                for path, column in columns.items():
+                    column += self._layout.column(structs, path)
+                yield structs
+
         decoded = Decoded(
-            *self._unpacker.unpack(structs),
-            partial(self._layout.column, structs),
+            *self._unpacker.unpack(parts()),
+            columns.__getitem__,
             faults,
             statements=partial(self._statements, values),
         )
@@ -46,7 +58,7 @@ class ObjectDecoder:
             decoded.tombstones = [at for at, op in enumerate(operations) if op == DELETE]
         return decoded
 
-    def _structs(self, values: Sequence[bytes], faults: Faults) -> list[Any]:
+    def _structs(self, values: Sequence[bytes], start: int, faults: Faults) -> list[Any]:
         structs: list[Any] = []
         decoding: Iterator[Any] = map(self._strict, values)
         while len(structs) < len(values):
@@ -55,7 +67,7 @@ class ObjectDecoder:
             except msgspec.DecodeError, UnicodeDecodeError:
                 read, fault = self._coerce(values[len(structs)])
                 if fault:
-                    faults[len(structs)] = fault
+                    faults[start + len(structs)] = fault
                 structs.append(self._layout.struct(**read))
         return structs
 

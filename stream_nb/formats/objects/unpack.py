@@ -5,7 +5,7 @@ order, so one compiled pass can step from value to value and drop each into its 
 about three times as fast as `np.fromiter` over attributes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,7 +17,7 @@ from stream_nb.columns.rows import MISSING, Bytes, Codes, Floats
 
 SKIP = -1
 
-
+_encode = msgspec.msgpack.Encoder().encode
 _NIL, _ARRAY, _ARRAY16, _ARRAY32 = 0xC0, 0x90, 0xDC, 0xDD
 
 
@@ -63,17 +63,20 @@ class Unpacker:
         self._numbers = leaves.number_columns.max(initial=SKIP) + 1
         self._codes = leaves.code_columns.max(initial=SKIP) + 1
         self._coded = int(np.count_nonzero(leaves.code_columns != SKIP))
-        self._encoder, self._buffer = msgspec.msgpack.Encoder(), bytearray()
 
-    def unpack(self, structs: Sequence[Any]) -> tuple[Floats, Codes, list[Any]]:
+    def unpack(self, parts: Iterable[Sequence[Any]]) -> tuple[Floats, Codes, list[Any]]:
         """Return the numbers, and the coded values as indices into a list of the distinct ones."""
-        n = len(structs)
-        self._encoder.encode_into(structs, self._buffer)
-        data = np.frombuffer(self._buffer, np.uint8)[header_size(n) :]
+        n, packed_parts = 0, []
+        for structs in parts:
+            packed_parts.append(memoryview(_encode(structs))[header_size(len(structs)) :])
+            n += len(structs)
+        data = np.frombuffer(b"".join(packed_parts), np.uint8)
         numbers = np.full((n, self._numbers), np.nan)
         codes = np.full((n, self._codes), MISSING, np.int32)
         slots = np.zeros(2 << (n * self._coded).bit_length(), np.int32)
-        distinct = _Distinct(slots, np.empty(n * self._coded, np.int64), np.empty_like(data))
+        distinct = _Distinct(
+            slots, np.empty(n * self._coded, np.int64), np.empty(len(data), np.uint8)
+        )
         count, size = _walk(data, self._leaves, numbers.view(np.uint64), codes, distinct)
         packed = bytes([_ARRAY32]) + count.to_bytes(4) + distinct.data[:size].tobytes()
         return numbers, codes, msgspec.msgpack.decode(packed)

@@ -149,7 +149,7 @@ class History:
             with closing(self._client.consumer()) as consumer:
                 consumer.assign({partition: start})
                 for found in read_to(consumer, {partition: end}, self._heartbeat, self._clock):
-                    yield from zip((k or b"" for k in found.keys), found.values, strict=True)  # noqa: SIM118
+                    yield from zip((k or b"" for k in found.keys), found.values, strict=True)
 
 
 def worth_keeping(listed: list[KeptSnapshot], seconds: float) -> list[KeptSnapshot]:

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from stream_nb.columns.jit import compiled, inlined, step
+from stream_nb.columns.lines import Lines
 from stream_nb.columns.rows import Bytes, Ints
 from stream_nb.kafka.clients.kafka_python.partitioning import partitions_of
 from stream_nb.kafka.protocols import Blobs
@@ -86,6 +87,8 @@ def warm_up() -> None:
 
 
 def _joined(fields: Blobs) -> _Joined:
+    if isinstance(fields, Lines):
+        return fields.spans
     try:
         data, sizes = b"".join(fields), np.fromiter(map(len, fields), np.int64, len(fields))  # type: ignore[arg-type]
     except TypeError:
