@@ -1,13 +1,7 @@
-"""Rows as bytes, in the two released layouts, and the one checked way back to `Rows`.
+"""Examples as bytes, in whole columns, and the one checked way from stored bytes to `Rows`."""
 
-The model log packs whole columns, which is quickest. A waiting prediction is fetched and erased
-by itself, so each of those rows is packed to stand alone.
-"""
-
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 from typing import Any
 
 import msgspec
@@ -27,7 +21,6 @@ from stream_nb.columns.values import too_large
 from stream_nb.errors import FormatError
 
 _encode = msgspec.msgpack.Encoder().encode
-_ARRAY = b"\xdd"  # MessagePack's header of an array, before its 32-bit length
 
 
 class _PackedColumns(msgspec.Struct, omit_defaults=True):
@@ -68,12 +61,12 @@ def _optional(column: Any, dtype: str) -> memoryview | None:
 
 
 def unpack_columns(data: bytes, stored: Schema, schema: Schema) -> Examples:
-    with _refusing_damage():
+    with refusing_damage():
         packed = msgspec.msgpack.decode(data, type=_PackedColumns)
         labels = _checked(np.frombuffer(packed.labels, _code_type(packed.names)), packed.names)
         numbers = np.frombuffer(packed.numbers, "<f8")
         codes = np.frombuffer(packed.codes, _code_type(packed.values))
-        rows = _rows(len(labels), numbers, codes, packed.values, packed.texts, stored)
+        rows = checked_rows(len(labels), numbers, codes, packed.values, packed.texts, stored)
         found, n = Examples(rows.conform(stored, schema), labels, packed.names), len(labels)
         if packed.weights is not None:
             found.weights = stored_weights(np.frombuffer(packed.weights, "<f8").reshape(n))
@@ -91,36 +84,7 @@ def stored_weights(weights: Floats) -> Floats:
     return weights
 
 
-def pack_rows(rows: Rows, extra: Floats) -> list[bytes]:
-    """Each is an array: the numbers and `extra` as doubles, then the other features as text."""
-    doubles = np.ascontiguousarray(np.column_stack([rows.numbers, extra]), "<f8")
-    fixed = doubles.view(f"V{8 * doubles.shape[1]}").ravel().tolist()
-    categories = np.array([*rows.values, ""], object)[rows.codes.T].tolist()
-    return list(map(_encode, zip(fixed, *categories, *rows.texts.T.tolist(), strict=True)))
-
-
-def unpack_rows(packed: Sequence[bytes], stored: Schema, schema: Schema) -> tuple[Rows, Floats]:
-    n, first_text = len(packed), 1 + len(stored.discrete)
-    width = first_text + len(stored.text)
-    header = len(_encode([None] * width)) - width  # without it, the rows make one flat array
-    flat = [_ARRAY, (n * width).to_bytes(4), *[row[header:] for row in packed]]
-    with _refusing_damage():
-        items = msgspec.msgpack.decode(b"".join(flat))
-        doubles = np.frombuffer(b"".join(items[::width]), "<f8").reshape(n, -1)
-        numbers, extra = np.hsplit(doubles, [len(stored.numeric)])
-        values: dict[str, int] = defaultdict(count().__next__, {"": MISSING})
-        codes = [
-            np.fromiter(map(values.__getitem__, items[c::width]), np.int32)
-            for c in range(1, first_text)
-        ]
-        texts = np.array([items[c::width] for c in range(first_text, width)], object).T
-        if {*map(type, values), *map(type, texts.flat)} != {str}:
-            raise ValueError("a value is not text")
-        rows = _rows(n, numbers, np.array(codes).T, list(values)[1:], texts, stored)
-    return rows.conform(stored, schema), extra
-
-
-def _rows(
+def checked_rows(
     n: int, numbers: Floats, codes: Any, values: list[str], texts: Any, schema: Schema
 ) -> Rows:
     if too_large(numbers).any():
@@ -144,7 +108,7 @@ def _code_type(names: list[str]) -> str:
 
 
 @contextmanager
-def _refusing_damage() -> Iterator[None]:
+def refusing_damage() -> Iterator[None]:
     try:
         yield
     except (msgspec.DecodeError, ValueError, TypeError) as error:

@@ -35,6 +35,7 @@ from stream_nb.kafka.topics import (
     replication_factor,
 )
 from stream_nb.labels.join.campaign import warm_up as warm_up_campaign
+from stream_nb.labels.join.packed_rows import warm_up as warm_up_packed_rows
 from stream_nb.model.model import warm_up as warm_up_model
 from stream_nb.monitoring.monitor import Monitor
 from stream_nb.monitoring.monitor import warm_up as warm_up_monitor
@@ -324,6 +325,8 @@ def warm_up(config: Config) -> None:
     # A tombstone, and records that take the deserializer's slower path.
     wrong = msgspec.json.encode(dict.fromkeys(config.feature_schema.kinds, "?"))
     records = Records([None, wrong, wrong], str, [b"key", None, None])
+    if config.labels:
+        warm_up_packed_rows()
     if config.labels and config.labels.treated:
         warm_up_campaign()
     with closing(Engine(config)) as engine:

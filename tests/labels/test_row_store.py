@@ -4,6 +4,7 @@ import sys
 from contextlib import closing
 
 import numpy as np
+from msgspec import msgpack
 
 from stream_nb.labels.join.row_store import Chunk, RowStore
 
@@ -27,12 +28,13 @@ def replica(folder):
 
 def test_the_rows_are_in_a_private_named_file_until_it_is_closed(tmp_path):
     with closing(RowStore(tmp_path)) as store:
-        store.add([Chunk(0, 1, 7, 0)], [bytes(100_000)])
+        store.add([Chunk(0, 1, 7, 0)], [msgpack.encode([bytes(100_000)])])
         store.commit()
         [file] = tmp_path.iterdir()
         assert file.stat().st_size > 100_000
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
-        assert store.rows(np.array([0])) == [(7, bytes(100_000))]
+        schemas, rows = store.rows(np.array([0]))
+        assert (schemas.tolist(), rows.data.tobytes()) == ([7], bytes(100_000))
     assert list(tmp_path.iterdir()) == []
 
 

@@ -70,7 +70,10 @@ class Unpacker:
         for structs in parts:
             packed_parts.append(memoryview(_encode(structs))[header_size(len(structs)) :])
             n += len(structs)
-        data = np.frombuffer(b"".join(packed_parts), np.uint8)
+        return self.read(np.frombuffer(bytearray().join(packed_parts), np.uint8), n)
+
+    def read(self, data: Bytes, n: int) -> tuple[Floats, Codes, list[Any]]:
+        """`data` must hold exactly n such structs: nothing checks that."""
         numbers = np.full((n, self._numbers), np.nan)
         codes = np.full((n, self._codes), MISSING, np.int32)
         slots = np.zeros(2 << (n * self._coded).bit_length(), np.int32)

@@ -10,12 +10,13 @@ from stream_nb.columns.batch import FOREVER, NEVER, Batch
 from stream_nb.columns.codebook import Codebook
 from stream_nb.columns.events import Events
 from stream_nb.columns.filters import TREATED
-from stream_nb.columns.packing import pack_rows, stored_weights, unpack_rows
-from stream_nb.columns.rows import MAX_WEIGHT, MISSING, Floats, Ints, Rows, Schema, recode
+from stream_nb.columns.packing import stored_weights
+from stream_nb.columns.rows import MAX_WEIGHT, MISSING, Floats, Ints, Kind, Rows, Schema, recode
 from stream_nb.config import Config
 from stream_nb.labels.due import LABEL_OUTCOMES, DueExamples
 from stream_nb.labels.join.campaign import Campaign, Settled
 from stream_nb.labels.join.join_records import Implied, gather, screen, without_id
+from stream_nb.labels.join.packed_rows import PackedRows, pack_rows, unpack_rows
 from stream_nb.labels.join.partition import WORK, JoinPartition, Step
 from stream_nb.labels.join.row_store import RowStore
 from stream_nb.labels.join.rules import NO_ID, Rules
@@ -27,6 +28,8 @@ from stream_nb.model.scores import Predictions
 from stream_nb.state.partitioned import Partitioned
 
 _UNKNOWN, _TREATED = "", " "  # stored like classes, none of which is blank
+# Stored like features, so that a replica that has no use for them drops them.
+_UNCALIBRATED: dict[str, Kind] = {"\0log odds": "numeric", "\0version": "numeric"}
 
 
 class LabelJoin:
@@ -42,7 +45,8 @@ class LabelJoin:
         self._directory, self._changelog, self._clock = labels.directory, changelog, clock
         self._keyed, self._schema = fields.id is None, config.feature_schema
         self._details = StoredDetails(self._schema, config.reported_fields) if detailed else None
-        self._schema = self._details.schema if self._details else self._schema
+        kinds = (self._details.schema if self._details else self._schema).kinds
+        self._schema = Schema(kinds | _UNCALIBRATED)
         self._activity, self._weighted = fields.activity, fields.weight is not None
         self._classes: Codebook[str] = Codebook()
         self._schemas: Codebook[RowSchema] = Codebook()
@@ -100,16 +104,16 @@ class LabelJoin:
         added = _joined(step.added for _, step in self._steps)
         waits = added[added != MISSING]
         extra = [predictions.probabilities[waits], predictions.predicted[waits]]
-        extra.append(predictions.uncalibrated[waits])
         if self._weighted:
             extra.append(events.examples.weights_or_ones()[waits])
         packed = np.full(len(added), b"", object)
         rows = events.examples.rows.take(waits)
         if self._details and predictions.details is not None:
             rows = self._details.attach(rows, predictions.details[waits])
+        rows.numbers = np.hstack([rows.numbers, predictions.uncalibrated.take(waits, 0)])
         packed[added != MISSING] = np.array(pack_rows(rows, np.column_stack(extra)), object)
         features = tuple(self._schema.kinds.items())
-        schema = RowSchema(features, tuple(predictions.classes), self._weighted, True)
+        schema = RowSchema(features, tuple(predictions.classes), self._weighted)
         for part, step in self._steps:
             own, packed = packed[: len(step.added)], packed[len(step.added) :]
             if len(own):
@@ -174,10 +178,10 @@ class LabelJoin:
         steps = [step for _, step in self._steps]
         after = _joined(step.after for step in steps)
         sources = _joined(step.rows for step in steps)
-        stored = [row for step in steps for row in step.stored]
-        schemas = np.array([schema for schema, _ in stored], np.int64)
+        stored = PackedRows.concat([step.stored for step in steps])
+        schemas = _joined(step.schemas for step in steps)
         unpacked = [
-            self._unpack([row for its, row in stored if its == code], self._schemas.items[code])
+            self._unpack(stored.take(np.flatnonzero(schemas == code)), self._schemas.items[code])
             for code in np.unique(schemas).tolist()
         ]
         places = np.flatnonzero(sources == MISSING)[np.argsort(schemas, kind="stable")]
@@ -210,16 +214,13 @@ class LabelJoin:
                 due.weights[own] = np.minimum(due.weights[own] * weights, MAX_WEIGHT)
                 due.labels[own[treated]] = MISSING
 
-    def _unpack(self, packed: list[bytes], stored: RowSchema) -> tuple[Rows, Predictions, Floats]:
-        rows, extra = unpack_rows(packed, Schema(dict(stored.features)), self._schema)
-        known = len(stored.classes)
-        if extra.shape[1] != known + 1 + 2 * stored.uncalibrated + stored.weighted:
-            raise malformed()
+    def _unpack(self, packed: PackedRows, stored: RowSchema) -> tuple[Rows, Predictions, Floats]:
+        known, schema = len(stored.classes), Schema(dict(stored.features))
+        rows, extra = unpack_rows(packed, schema, known + 1 + stored.weighted)
         if not np.isin(extra[:, known], range(MISSING, known)).all():
             raise malformed()
-        uncalibrated = np.full((len(rows), 2), np.nan)
-        if stored.uncalibrated:
-            uncalibrated = extra[:, known + 1 : known + 3]
+        rows = rows.conform(schema, self._schema)
+        rows.numbers, uncalibrated = np.hsplit(rows.numbers, [-len(_UNCALIBRATED)])
         columns = extra[:, :known], extra[:, known].astype(np.int32), uncalibrated
         served = Predictions(list(stored.classes), *columns)
         if self._details:

@@ -10,6 +10,7 @@ from stream_nb.columns.batch import FOREVER, NEVER
 from stream_nb.columns.rows import MISSING, Ints
 from stream_nb.labels.join import rules as kernel
 from stream_nb.labels.join.join_records import NO_RECORDS, JoinRecords, rank
+from stream_nb.labels.join.packed_rows import PackedRows
 from stream_nb.labels.join.rules import END, GONE, WAITING, Changes, RuleResults, Rules
 from stream_nb.labels.join.waiting_format import CHUNK_ENTRIES
 from stream_nb.labels.join.waiting_store import WaitingStore
@@ -25,7 +26,8 @@ class Step(NamedTuple):
     ranks: Ints  # its order among those of all partitions at -1
     labels: Ints
     rows: Ints  # its place among the batch's scored events, or MISSING
-    stored: list[tuple[int, bytes]]  # the schema and bytes of each that is MISSING there
+    schemas: Ints  # of each that is MISSING there
+    stored: PackedRows  # likewise
     ids: Ints  # hashed
     times: Ints  # where it waited
     treated: Ints
@@ -191,4 +193,4 @@ class JoinPartition:
         ids = index.ids[examples.slots]
         ids[own] = records.ids[examples.after[own]]
         whose = ids, index.times[examples.slots], examples.treated
-        return Step(positions, ranks, examples.labels, rows, stored, *whose, start, added)
+        return Step(positions, ranks, examples.labels, rows, *stored, *whose, start, added)

@@ -1,4 +1,4 @@
-"""One partition's scratch file: the packed rows of its predictions, and its chunks."""
+"""One partition's scratch file: its chunks, with the packed rows of their predictions."""
 
 import os
 import sqlite3
@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,10 @@ import numpy as np
 
 from stream_nb.columns.rows import Ints
 from stream_nb.errors import StreamNBError
+from stream_nb.labels.join.packed_rows import PackedRows, in_chunks
+from stream_nb.labels.join.waiting_format import CHUNK_ENTRIES, malformed
 
+_READ_AT_ONCE = 64  # runs of `CHUNK_ENTRIES`
 _PREFIX, _SUFFIX = "stream-nb-waiting-", ".sqlite"
 # In this locking mode the first write takes a lock, which lasts until we close or die.
 _SETUP = """
@@ -25,8 +29,9 @@ PRAGMA synchronous = OFF;
 PRAGMA secure_delete = OFF;
 PRAGMA temp_store = MEMORY;
 PRAGMA cache_size = -512;
-CREATE TABLE rows (serial INTEGER PRIMARY KEY, schema INTEGER, packed BLOB);
-CREATE TABLE chunks (serial INTEGER PRIMARY KEY, count INTEGER, schema INTEGER, newest INTEGER);
+CREATE TABLE chunks (
+    serial INTEGER PRIMARY KEY, count INTEGER, schema INTEGER, newest INTEGER, rows BLOB
+);
 CREATE INDEX chunks_by_age ON chunks (newest);
 """
 
@@ -53,57 +58,57 @@ class RowStore:
             self._discard = weakref.finalize(self, _discard, self._db, Path(name))
             self._db.executescript(_SETUP)
 
-    def add(self, chunks: Sequence[Chunk], packed: Sequence[bytes]) -> None:
-        """Store chunks of one schema that follow each other, and their rows."""
-        self._run("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?)", chunks)
-        # SQLite cuts one blob into rows much faster than Python can bind them one by one.
-        lengths = np.fromiter(map(len, packed), np.int64, len(packed))
-        cuts = (np.cumsum(lengths) - lengths + 1) << 24 | lengths
-        self._ask(
-            "INSERT OR REPLACE INTO rows"
-            " SELECT ? + key, ?, substr(?, value >> 24, value & 0xFFFFFF)"
-            " FROM json_each(?) WHERE value & 0xFFFFFF",
-            chunks[0].serial,
-            chunks[0].schema,
-            b"".join(packed),
-            _json(cuts),
-        )
+    def add(self, chunks: Sequence[Chunk], rows: Sequence[bytes]) -> None:
+        """Each with its rows as a MessagePack array. None crosses a multiple of `CHUNK_ENTRIES`."""
+        values = [(*chunk, own) for chunk, own in zip(chunks, rows, strict=True)]
+        self._run("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?, ?)", values)
 
-    def rows(self, serials: Ints) -> list[tuple[int, bytes]]:
-        """The schema and bytes of each row, in the order asked for; empty where there is none."""
-        if not len(serials):
-            return []
-        return self._ask(
-            "SELECT schema, ifnull(packed, x'') FROM json_each(?) LEFT JOIN rows ON serial = value",
-            _json(serials),
-        )
+    def rows(self, serials: Ints) -> tuple[Ints, PackedRows]:
+        """The schema and bytes of each row, in the order asked for."""
+        order = serials.argsort()
+        wanted, schemas, parts = serials[order], np.empty(len(serials), np.int64), []
+        cuts = np.flatnonzero(np.diff(wanted // CHUNK_ENTRIES, prepend=-1))[::_READ_AT_ONCE]
+        for start, end in pairwise([*cuts.tolist(), len(wanted)]):
+            some = wanted[start:end]
+            if not (found := self._around(some)):
+                raise malformed()
+            *columns, chunks = zip(*found, strict=True)
+            firsts, lengths, own_schemas, _ = np.array(columns)
+            holders = firsts.searchsorted(some, "right") - 1
+            within = some - firsts[holders]
+            if ((within < 0) | (within >= lengths[holders])).any():
+                raise malformed()
+            schemas[order[start:end]] = own_schemas[holders]
+            places = (lengths.cumsum() - lengths)[holders] + within
+            parts.append(in_chunks(chunks, lengths).take(places).compacted())
+        return schemas, PackedRows.concat(parts).take(order.argsort())
 
-    def chunks_holding(self, serials: Ints) -> list[Chunk]:
+    def chunks_around(self, serials: Ints) -> list[tuple[Chunk, bytes]]:
+        """Those that hold them, and perhaps their neighbours, each with its rows."""
+        return [(Chunk._make(found[:-1]), found[-1]) for found in self._around(serials)]
+
+    def _around(self, serials: Ints) -> list[Any]:
         found = self._ask(
-            "SELECT * FROM chunks WHERE serial IN"
-            " (SELECT (SELECT max(serial) FROM chunks WHERE serial <= value) FROM json_each(?))",
-            _json(serials),
+            "SELECT chunks.* FROM json_each(?) CROSS JOIN chunks"
+            " WHERE serial >= value AND serial < value + ?",
+            _json(np.unique(serials // CHUNK_ENTRIES) * CHUNK_ENTRIES),
+            CHUNK_ENTRIES,
         )
-        return list(map(Chunk._make, found))
+        return sorted(found)
 
     def chunks_until(self, time: int, limit: int) -> list[Chunk]:
-        found = self._ask("SELECT * FROM chunks WHERE newest <= ? LIMIT ?", time, limit)
-        return list(map(Chunk._make, found))
-
-    def remove_rows(self, serials: Ints) -> None:
-        sql = "DELETE FROM rows WHERE serial IN (SELECT value FROM json_each(?))"
-        self._ask(sql, _json(serials))
+        sql = "SELECT serial, count, schema, newest FROM chunks WHERE newest <= ? LIMIT ?"
+        return list(map(Chunk._make, self._ask(sql, time, limit)))
 
     def remove(self, runs: Sequence[tuple[int, int]]) -> None:
-        """Remove the chunks and rows in these runs, each a first serial number and a length."""
+        """Remove the chunks in these runs, each a first serial number and a length."""
         spans: list[list[int]] = []
         for serial, length in runs:
             if spans and spans[-1][1] == serial:
                 spans[-1][1] += length
             else:
                 spans.append([serial, serial + length])
-        for table in ("chunks", "rows"):
-            self._run(f"DELETE FROM {table} WHERE serial >= ? AND serial < ?", spans)
+        self._run("DELETE FROM chunks WHERE serial >= ? AND serial < ?", spans)
 
     def commit(self) -> None:
         if self._db.in_transaction:
@@ -119,7 +124,7 @@ class RowStore:
         with self._naming_the_folder():
             return self._db.execute(sql, values).fetchall()
 
-    def _run(self, sql: str, values: Iterable[Sequence[int]]) -> None:
+    def _run(self, sql: str, values: Iterable[Sequence[object]]) -> None:
         with self._naming_the_folder():
             self._db.executemany(sql, values)
 

@@ -41,7 +41,6 @@ class RowSchema(msgspec.Struct, frozen=True, omit_defaults=True):
     features: tuple[tuple[str, Kind], ...]
     classes: tuple[str, ...]
     weighted: bool = False  # its weight comes last
-    uncalibrated: bool = False  # the two numbers of `Examples.served` follow the predicted class
 
 
 class ChunkValue(msgspec.Struct, tag="chunk"):
@@ -113,6 +112,11 @@ def unseal(data: bytes) -> StoredValue:
         if len(sizes) > 1 or not value.rows:
             raise malformed()
     return value
+
+
+def check_place(serial: int, value: ChunkValue) -> None:
+    if serial % CHUNK_ENTRIES + len(value.rows) > CHUNK_ENTRIES:
+        raise malformed()
 
 
 def malformed() -> FormatError:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
+from msgspec import Raw, msgpack
 
 from stream_nb.columns.codebook import Codebook
 from stream_nb.columns.rows import Ints
@@ -45,17 +47,18 @@ class WaitingStore:
         """Store the entries from slot `start` to the index's end, with a row for each."""
         serial = int(self.index.serials(np.array([start]))[0])
         times = self.index.times[start : start + len(packed)]
-        chunks = _chunks(serial, list(waiting_format.split(serial, packed)), times, schema)
-        self.row_store.add(chunks, packed)
-        self._log_chunks(chunks, slice(start, start + len(packed)), packed)
+        cuts = list(waiting_format.split(serial, packed))
+        rows = [msgpack.encode(packed[first:end]) for first, end in cuts]
+        self._store(_chunks(serial, cuts, times, schema), slice(start, start + len(packed)), rows)
 
     def erase(self, serials: Ints) -> None:
         """Take entries that the index has lost off the disk, and out of their chunks' records."""
-        self.row_store.remove_rows(serials)
-        for chunk in self.row_store.chunks_holding(serials) if self._log else ():
-            rows = self.row_store.rows(np.arange(chunk.serial, chunk.serial + chunk.length))
-            slots = self.index.slots(chunk.serial, chunk.length)
-            self._log_chunks([chunk], slots, [packed for _, packed in rows])
+        erased = set(serials.tolist())
+        for chunk, stored in self.row_store.chunks_around(serials):
+            if not erased.isdisjoint(range(chunk.serial, chunk.serial + chunk.length)):
+                rows = enumerate(msgpack.decode(stored), chunk.serial)
+                kept = msgpack.encode([b"" if serial in erased else row for serial, row in rows])
+                self._store([chunk], self.index.slots(chunk.serial, chunk.length), [kept])
 
     def forget(self, time: int) -> bool:
         """Drop chunks that hold nothing after `time`. Return whether more of them are left."""
@@ -71,15 +74,16 @@ class WaitingStore:
         return len(runs) == _FORGOTTEN_AT_ONCE
 
     def log_done(self, serials: Ints) -> None:
-        for block in sorted(set((serials // BLOCK).tolist())) if self._log else ():
+        for block in np.unique(serials // BLOCK).tolist() if self._log else ():
             done = self.index.states[self.index.slots(block * BLOCK, BLOCK)] == DONE
             value = (
                 waiting_format.seal(DoneValue(np.packbits(done).tobytes())) if done.any() else None
             )
             self._changes[waiting_format.done_key(block)] = value
 
-    def _log_chunks(self, chunks: list[Chunk], slots: slice, packed: list[bytes]) -> None:
-        """Log chunks that follow each other, and together fill `slots`."""
+    def _store(self, chunks: list[Chunk], slots: slice, rows: list[bytes]) -> None:
+        """Keep and log chunks that follow each other, and together fill `slots`."""
+        self.row_store.add(chunks, rows)
         if not self._log:
             return
         states = self.index.states[slots] & ~1
@@ -92,12 +96,12 @@ class WaitingStore:
         times = (self.index.times[slots] * kept).astype("<i8").tobytes()
         kinds = states.astype("<i2").tobytes()
         schema = self._schemas.items[chunks[0].schema]
-        for chunk in chunks:
+        for chunk, own in zip(chunks, rows, strict=True):
             a = chunk.serial - chunks[0].serial
             b = a + chunk.length
             wide = slice(8 * a, 8 * b)
             value = ChunkValue(
-                schema, ids[wide], times[wide], kinds[2 * a : 2 * b], labels, packed[a:b]
+                schema, ids[wide], times[wide], kinds[2 * a : 2 * b], labels, cast(Any, Raw(own))
             )
             self._changes[waiting_format.chunk_key(chunk.serial, chunk.length)] = (
                 waiting_format.seal(value)
@@ -122,6 +126,7 @@ class WaitingStore:
                 None if data is None else waiting_format.unseal(data),
             ):
                 case [serial, _], ChunkValue() as value:
+                    waiting_format.check_place(serial, value)
                     if run and not _continues(*run[-1], serial, value):
                         self._restore_chunks(run)
                     run.append((serial, value))
@@ -160,7 +165,7 @@ class WaitingStore:
         self.row_store.remove([(serial, len(states))])  # an earlier value may have had erased rows
         self.row_store.add(
             _chunks(serial, cuts, times, self._schemas.code(first.schema)),
-            [row for _, value in run for row in value.rows],
+            [msgpack.encode(value.rows) for _, value in run],
         )
         run.clear()
 
