@@ -105,8 +105,10 @@ class Batch:
             return np.full(len(self.events), not self.keys)
         return np.array([not key for key in self.keys])[self.events.positions]
 
-    def partition_numbers(self) -> Ints:
-        return _numbers(self.partitions, self.size)
+    def partition_numbers(self, places: Ints | None = None) -> Ints:
+        if places is None:
+            return _numbers(self.partitions, self.size)
+        return _numbers(self.partitions and picked(self.partitions, places), len(places))
 
     def topic_numbers(self) -> Ints:
         return _numbers(self.topics, self.size)

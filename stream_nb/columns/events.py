@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -38,14 +38,15 @@ class Events:
         return carried if self.implied is None else carried | (self.implied != MISSING)
 
     def where(self, keep: Mask) -> Events:
-        return self if keep.all() else self.take(np.flatnonzero(keep))
+        return self if keep.all() else self.take(np.flatnonzero(keep), masked(self.ids, keep))
 
-    def take(self, index: Ints) -> Events:
+    def take(self, index: Ints, ids: list[EventId] | None = None) -> Events:
+        """`ids` are theirs, if the caller has a quicker way to take them."""
         return Events(
             self.positions[index],
             self.examples.take(index),
             self.has_features[index],
-            picked(self.ids, index),
+            picked(self.ids, index) if ids is None else ids,
             self.times[index],
             *(None if column is None else column.take(index, 0) for column in self._optional()),
         )
@@ -69,6 +70,10 @@ class Events:
 
 def picked[T](column: Sequence[T], index: Ints) -> list[T]:
     return list(map(column.__getitem__, index.tolist()))
+
+
+def masked[T](column: Sequence[T], keep: Mask) -> list[T]:
+    return list(compress(column, keep.tobytes()))
 
 
 def chained[T](columns: Sequence[Sequence[T]]) -> list[T]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_nb.clock import Clock
 from stream_nb.columns.batch import Batch
-from stream_nb.columns.events import Events, picked
+from stream_nb.columns.events import Events, masked
 from stream_nb.columns.rows import (
     MIN_WEIGHT,
     MISSING,
@@ -141,7 +141,7 @@ class Engine:
         learned = examples if teach.all() else examples.take(np.flatnonzero(teach))
         keys = batch.keys or []
         if len(events) < len(keys):
-            keys = picked(keys, events.positions)
+            keys = masked(keys, np.bincount(events.positions) > 0)
         return Outcome(
             batch, events, scores, evaluations, learned, due.outcomes, keys, due.campaign
         )

@@ -17,7 +17,7 @@ from stream_nb.service.stores.state_store import Connection, StateStore
 
 COMMIT_SECONDS = 0.1
 BACKLOG_COMMITS = 4  # times as long; with running features, a customer is written once in each
-BACKLOG_SCORES = 32_000  # and no longer than for these, which are held until the commit
+BACKLOG_SCORES = 20_000  # and no longer than for these, which are held until the commit
 IDLE_SECONDS = 0.05
 
 

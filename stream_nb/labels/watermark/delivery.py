@@ -67,7 +67,10 @@ class Delivery:
             stamps = np.array(picked(batch.timestamps, places), np.int64)
             sent_long_ago = (stamps > 0) & (stamps < (self._began - self._quiet) * 1000)
             matter &= ~sent_long_ago | (stamps <= dates + self._grace)  # that is no time of sending
-        numbers, ids = batch.partition_numbers()[places], np.array(events.ids, object)[labels]
+        numbers, ids = (
+            batch.partition_numbers(places),
+            np.array(picked(events.ids, np.flatnonzero(labels)), object),
+        )
         for number in set(numbers.tolist()):
             own = numbers == number
             if (self._behind(number, dates[own], ids[own]) & matter[own]).any():

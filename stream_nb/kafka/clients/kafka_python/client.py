@@ -66,6 +66,8 @@ _GROUP = ("session.timeout.ms", "heartbeat.interval.ms", "max.poll.interval.ms")
 _TLS = ("ca.location", "certificate.location", "key.location", "key.password")
 _OTHERS = ("client.rack", *(f"ssl.{key}" for key in _TLS), *properties.CHOICES)
 _BATCH_BYTES = 16 << 20  # roughly, so that large events do not make a batch huge
+_FETCH_BYTES = 2 << 20  # it holds several copies of each answer
+_NEXT_FETCH_SECONDS = 0.05  # the wait for the fetch after a large one, so as to fill a poll
 _COLLECT_BYTES = 32 << 20
 _CAUSES = ("authentication", "certificate")
 _STALL_SECONDS = protocols.FAILOVER_SECONDS
@@ -192,14 +194,15 @@ class _Consumer:
             lambda partition: silences.pop(partition, None),
             **settings,
             fetch_max_wait_ms=100,
-            fetch_max_bytes=8 << 20,
-            max_partition_fetch_bytes=4 << 20,
+            fetch_max_bytes=_FETCH_BYTES,
+            max_partition_fetch_bytes=_FETCH_BYTES,
         )
         self._next: Offsets = {}  # after the last message that was handed out
         self._unopened: deque[Any] = deque()
         self._rest = internals.NO_MESSAGES  # of the batch that was opened last
         self._paused: dict[Partition, list[Any]] = {}  # each one's unopened batches
         self._uncollected = 0  # bytes read since the last garbage collection
+        self._is_behind = False  # the last fetch was large
 
     def assign(self, offsets: Offsets) -> None:
         self.pause(())
@@ -242,7 +245,9 @@ class _Consumer:
     def _open_next(self, seconds: float) -> bool:
         if not self._unopened:
             self._next = self.positions()
+            seconds = max(seconds, _NEXT_FETCH_SECONDS * self._is_behind)
             self._unopened.extend(chain.from_iterable(self._consumer.poll(seconds * 1000).values()))
+            self._is_behind = internals.size_of(self._unopened) > _FETCH_BYTES // 2
             self._check_answers()
         if not self._unopened:
             return False

@@ -13,7 +13,7 @@ import socket
 import ssl
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import cycle
@@ -215,6 +215,11 @@ def settings_of(
     if result.error_code:
         raise errors.for_code(result.error_code)(result.error_message)
     return {entry.name: entry.value for entry in result.configs}
+
+
+def size_of(records: Iterable[Any]) -> int:
+    """The bytes of the batches that these records of `bulk_consumer` stand for."""
+    return sum(each.value[0].size_in_bytes for each in records if isinstance(each.value, list))
 
 
 def opened(record: Any, start: int) -> Messages:
