@@ -17,6 +17,7 @@ from stream_nb.config.loading import ENV_PREFIX, load_config
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.fit import check_model
 from stream_nb.engine.outcome import Outcome
+from stream_nb.engine.read_ahead import ReadAhead
 from stream_nb.errors import ConfigError, FormatError
 from stream_nb.formats.files.date_order import with_date_order
 from stream_nb.formats.files.file_events import FileDeserializer, FileEvents
@@ -145,10 +146,12 @@ class Backtest:
 
     def _outcomes(self, config: Config, engine: Engine) -> Iterator[Outcome]:
         rejects = Rejects(self._paths, notice)
-        for read in showing_progress(self._ordered(config, rejects), "Replaying"):
+        reads = showing_progress(self._ordered(config, rejects), "Replaying")
+        ahead = ReadAhead(lambda: next(reads, None), lambda: True)
+        while (read := ahead.take()) is not None or (read := next(reads, None)) is not None:
             batch = read.batch
             while batch:
-                outcome = engine.process(batch)
+                outcome = engine.process(batch, ahead.during)
                 rejects.add(read, outcome.batch.rejections, len(read) - len(batch))
                 yield outcome
                 batch = batch.after(len(outcome.batch))

@@ -1,16 +1,14 @@
 """The input partitions that this replica owns, and how far it has come in each."""
 
 import logging
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import wait
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from stream_nb.columns.batch import Batch
 from stream_nb.config import Config
+from stream_nb.engine.read_ahead import ReadAhead
 from stream_nb.errors import StreamNBError
-from stream_nb.kafka.clients.deadlines import in_background
 from stream_nb.kafka.protocols import (
     POLL_RECORDS,
     Admin,
@@ -26,8 +24,6 @@ from stream_nb.service.message_deserializer import MessageDeserializer
 from stream_nb.service.model_log.positions import Position
 
 log = logging.getLogger(__name__)
-
-_READ_AHEAD = 2  # batches
 
 
 def input_width(admin: Admin, config: Config) -> int:
@@ -112,10 +108,7 @@ class _Poll(NamedTuple):
 
 
 class InputQueue:
-    """The engine may take only the first part of a batch. The rest is offered again.
-
-    In a backlog the next batch is read while the kernel runs, or while a commit is under way.
-    """
+    """The engine may take only the first part of a batch. The rest is offered again."""
 
     def __init__(
         self, consumer: Consumer, deserializer: MessageDeserializer, starts: Offsets
@@ -123,7 +116,7 @@ class InputQueue:
         self._consumer, self._deserializer = consumer, deserializer
         self.rest: tuple[Messages, Batch] | None = None
         self._unread: Messages | None = None  # polled while Schema Registry was away
-        self._ahead: deque[_Poll | StreamNBError] = deque()
+        self.ahead = ReadAhead(self._at_hand, lambda: self._has_more)
         self._has_more = False  # the latest poll was full
         self.drained = False  # the poll in hand left nothing more
         self.positions = self.polled = starts  # of the first record not dealt with; not polled
@@ -134,26 +127,14 @@ class InputQueue:
             self.rest = self._next(seconds)
         return self.rest
 
-    def read_during[T](self, call: Callable[[], T]) -> T:
-        """`call` gets a thread, and should not need the GIL. A failure to read waits its turn."""
-        if not self._has_more or len(self._ahead) >= _READ_AHEAD:
-            return call()
-        result = in_background(call)
-        try:
-            if (poll := self._poll(0)).messages:
-                self._ahead.append(poll)
-        except StreamNBError as failure:
-            self._ahead.append(failure)
-        finally:
-            wait([result])
-        return result.result()
-
     def _next(self, seconds: float) -> tuple[Messages, Batch]:
-        poll = self._ahead.popleft() if self._ahead else self._poll(seconds)
-        if isinstance(poll, StreamNBError):
-            raise poll
+        poll = self.ahead.take() or self._poll(seconds)
         self.drained, self.polled = len(poll.messages) < POLL_RECORDS, poll.ends
         return poll.messages, poll.batch
+
+    def _at_hand(self) -> _Poll | None:
+        poll = self._poll(0)
+        return poll if poll.messages else None
 
     def _poll(self, seconds: float) -> _Poll:
         self._has_more = False

@@ -52,7 +52,7 @@ class Task:
                 return outcomes
             for store in self.stores:
                 store.prepare(inputs.positions, inputs.polled, batch if is_new else None)
-            outcome = engine.process(batch, inputs.read_during) if batch or engine.busy else None
+            outcome = engine.process(batch, inputs.ahead.during) if batch or engine.busy else None
             inputs.take(len(outcome.batch) if outcome else 0)
             if outcome:
                 if not outcomes:
@@ -96,6 +96,6 @@ class Task:
             self.connection.producer.send_offsets(self.inputs.positions, self.assignment, metadata)
             self.connection.producer.commit()
 
-        self.inputs.read_during(commit)
+        self.inputs.ahead.during(commit)
         for store in self.stores:
             store.commit()

@@ -15,6 +15,7 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.coordinator.base import BaseCoordinator
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
+from kafka.net.transport import KafkaTCPTransport
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.producer.record_accumulator import RecordAccumulator
 from kafka.producer.sender import Sender
@@ -28,6 +29,9 @@ DIGESTS = {
     Fetcher.PartitionRecords: "cf2214c6",
     Fetcher._parse_fetched_data: "3cd93b6d",
     DefaultRecordBatch.__init__: "8df1286e",
+    Fetcher.fetch_records: "aec7275f",
+    KafkaTCPTransport._sock_recv: "2594a6a6",
+    KafkaTCPTransport._read_from_sock: "572fe643",
     KafkaNetClient.await_ready: "00aae296",
     KafkaConnectionManager._do_bootstrap: "2c76a7a9",
     KafkaConnectionManager.get_connection: "e18f019d",
@@ -63,7 +67,7 @@ def test_every_private_attribute_that_we_touch_exists():
     """Setting one that is gone would raise nothing."""
     owners = (
         *(*KafkaAdminClient.__mro__[:-1], BaseCoordinator, KafkaConnectionManager),
-        *(KafkaConsumer, KafkaProducer, Fetcher, Sender, RecordAccumulator),
+        *(KafkaConsumer, KafkaProducer, Fetcher, Sender, RecordAccumulator, KafkaTCPTransport),
         *(DefaultRecordBatch, DefaultRecordBatchBuilder, MemoryRecordsBuilder),
     )
     theirs = "".join(map(inspect.getsource, owners))

@@ -2,13 +2,23 @@
 
 import json
 import random
+from concurrent.futures import Future
+from unittest.mock import patch
 
 from stream_nb.config import Config
+from stream_nb.engine import read_ahead
 from stream_nb.kafka.protocols import ANY, KafkaFailure
 from stream_nb.service.service import Service
 from tests.support.cluster import merged
 from tests.support.events import SETTINGS
 from tests.support.memory_kafka import Crash, MemoryKafka
+
+
+def _at_once(call):
+    """In place of a thread, so that a seed always gives the same run."""
+    result = Future()
+    result.set_result(call())
+    return result
 
 
 class Simulation:
@@ -48,7 +58,8 @@ class Simulation:
             return self.kafka.tick(0.1)
         service = self.random.choice(running)
         try:
-            service.step()
+            with patch.object(read_ahead, "in_background", _at_once):
+                service.step()
         except Crash:
             self.kill(service)
             self.start()

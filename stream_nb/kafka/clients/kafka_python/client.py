@@ -66,7 +66,7 @@ _GROUP = ("session.timeout.ms", "heartbeat.interval.ms", "max.poll.interval.ms")
 _TLS = ("ca.location", "certificate.location", "key.location", "key.password")
 _OTHERS = ("client.rack", *(f"ssl.{key}" for key in _TLS), *properties.CHOICES)
 _BATCH_BYTES = 16 << 20  # roughly, so that large events do not make a batch huge
-_FETCH_BYTES = 2 << 20  # it holds several copies of each answer
+_FETCH_BYTES = 4 << 20  # enough to last until the next answer; it holds several copies of each
 _NEXT_FETCH_SECONDS = 0.05  # the wait for the fetch after a large one, so as to fill a poll
 _COLLECT_BYTES = 32 << 20
 _CAUSES = ("authentication", "certificate")
@@ -248,6 +248,8 @@ class _Consumer:
             seconds = max(seconds, _NEXT_FETCH_SECONDS * self._is_behind)
             self._unopened.extend(chain.from_iterable(self._consumer.poll(seconds * 1000).values()))
             self._is_behind = internals.size_of(self._unopened) > _FETCH_BYTES // 2
+            if self._is_behind:
+                internals.fetch_next(self._consumer)
             self._check_answers()
         if not self._unopened:
             return False

@@ -149,6 +149,11 @@ def positions(consumer: KafkaConsumer) -> Offsets:
     return {Partition(*partition): state.position.offset for partition, state in states.items()}
 
 
+def fetch_next(consumer: KafkaConsumer) -> None:
+    """A `poll` that had to wait asks for no more, so that every later one has to wait too."""
+    consumer._fetcher.send_fetches()
+
+
 def coordinator(consumer: KafkaConsumer) -> Any:
     return consumer._coordinator
 
