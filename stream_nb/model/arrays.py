@@ -99,23 +99,31 @@ def empty_state(schema: Schema, settings: Settings, layout: Layout) -> State:
         parts=np.zeros(reasons),
         saved=np.zeros((3, numbers)),
         reached=np.zeros(layout.trees, np.uint64),
-        odds=np.zeros(3),
+        by_model=np.zeros((3, 0)),
+        chances=np.zeros((3, 0)),
         steps=np.zeros((values, 5)),
     )
-    trees = kernel.Trees(
-        scalars=np.zeros(1, kernel.TREE_SCALARS),
-        features=np.zeros((layout.trees, 2**DEPTH), np.uint32),
-        bounds=np.full((layout.trees, 2**DEPTH, 2), np.nan),
-        values=np.zeros((layout.trees, 2 * 2**DEPTH), np.float32),
-        curvatures=np.zeros((layout.trees, 2 * 2**DEPTH), np.float32),
-        mix=np.zeros(3),
-        covariance=np.zeros((3, 3)),
-    )
-    forget_mix(trees)
+    trees = empty_trees(layout, 0)
     moments = kernel.Moments(*np.zeros((3, 1, numbers)))
     tables = empty_tables(layout.caps, np.ones_like(layout.caps), 0)
     vacant = np.full((pairs, 2), -1), np.zeros((pairs, 2, BANDS)), np.zeros(pairs, np.int64)
     return State(spec, tally, moments, tables, weights, buffer, kernel.Pairs(*vacant), trees, row)
+
+
+def empty_trees(layout: Layout, classes: int) -> kernel.Trees:
+    outputs = layout.tree_outputs(classes)
+    trees = kernel.Trees(
+        scalars=np.zeros(1, kernel.TREE_SCALARS),
+        features=np.zeros((layout.trees, 2**DEPTH), np.uint32),
+        bounds=np.full((layout.trees, 2**DEPTH, 2), np.nan),
+        priors=np.zeros(outputs),
+        values=np.zeros((outputs, layout.trees, 2 * 2**DEPTH), np.float32),
+        curvatures=np.zeros((outputs, layout.trees, 2 * 2**DEPTH), np.float32),
+        mix=np.zeros(3),
+        covariance=np.zeros((3, 3)),
+    )
+    forget_mix(trees)
+    return trees
 
 
 def forget_mix(trees: kernel.Trees) -> None:
@@ -173,6 +181,7 @@ def with_classes(state: State, classes: list[str], settings: Settings) -> State:
     if settings.priors:
         priors = np.array([*settings.priors.values(), 0], float)  # the last is for MISSING
         spec = spec._replace(priors=priors[Classes(settings.priors).codes(classes)])
+    by_class = "evidence", "by_class", "likelihoods", "scores", "probabilities"
     return State(
         spec,
         widen(tally, "examples", "mass", "unweighted_mass", "trained", "repeats"),
@@ -182,5 +191,5 @@ def with_classes(state: State, classes: list[str], settings: Settings) -> State:
         widen(widen(buffer, "held"), "probabilities", axis=1),
         pairs,
         trees,
-        widen(row, "evidence", "by_class", "likelihoods", "scores", "probabilities"),
+        widen(widen(row, *by_class), "by_model", "chances", axis=1),
     )

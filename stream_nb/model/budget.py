@@ -3,6 +3,7 @@
 from stream_nb.model.kernel.state import (
     BUCKET_BITS,
     DEPTH,
+    MOST_TREE_CLASSES,
     NAME_BYTES,
     RECENT,
     SPREAD,
@@ -50,4 +51,5 @@ def _other_bytes(layout: Layout, classes: int) -> int:
     buffer += (8 * WAYS << BUCKET_BITS) * layout.adaptive
     weights, moments = 24 * len(layout.pieces), 48 * len(layout.numeric)
     each_class = weights + moments + 16 * len(layout.tables) + 8 * len(layout.names) + 4 * places
-    return buffer + (36 << DEPTH) * layout.trees + (classes + 2) * each_class
+    trees = (20 + 16 * layout.tree_outputs(min(classes, MOST_TREE_CLASSES)) << DEPTH) * layout.trees
+    return buffer + trees + (classes + 2) * each_class

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.columns.rows import Schema
-from stream_nb.model.kernel.state import SHORT, TREES, Array
+from stream_nb.model.kernel.state import MOST_TREE_CLASSES, SHORT, TREES, Array
 from stream_nb.model.settings import Settings
 
 MAX_BINS = 1_000
@@ -68,6 +68,11 @@ class Layout:
 
     def binary(self, schema: Schema) -> Array:
         return np.array([schema.kinds[self.names[f]] == "binary" for f in self.discrete], bool)
+
+    def tree_outputs(self, classes: int) -> int:
+        if not (self.trees and 2 <= classes <= MOST_TREE_CLASSES):
+            return 0
+        return 1 if classes == 2 else classes
 
     def first_weights(self, recurring: bool) -> Array:
         first = {role: weight * self._share for role, weight in SHARED_WEIGHTS.items()}

@@ -28,6 +28,8 @@ def tidy(state: State, layout: Layout, label: int = MISSING) -> State:
     tables.spare[0] = allowed - tables.held.sum()
     for memory in np.flatnonzero(state.tally.unit > MAX_UNIT).tolist():
         _rescale(state, memory)
+    if len(state.trees.priors) != layout.tree_outputs(known):
+        state = state._replace(trees=arrays.empty_trees(layout, known))
     state.tally.scalars["halted"] = False
 
     needed, classes = tables.held + 1, tables.counts.shape[1]

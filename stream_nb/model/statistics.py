@@ -39,7 +39,7 @@ _BOUNDS: dict[str, tuple[float, float]] = {
     "keys": (-(2**53), 2**53),
     "names": (0, 255),
     **dict.fromkeys(("grown", "searched_at", "rested", "seen"), _COUNT),
-    **dict.fromkeys(("prior", "gain", "values", "mix", "covariance"), _WEIGHT),
+    **dict.fromkeys(("priors", "gain", "values", "mix", "covariance"), _WEIGHT),
     **dict.fromkeys(("subjects", "recurs_until", "slope_examples"), _COUNT),
     **dict.fromkeys(("slope", "first_share", "sampled_share", "served"), (0, 1)),
     "novelty": (1e-3, 1),
@@ -130,9 +130,9 @@ def _views(state: State, layout: Layout, rows: slice | Array) -> dict[int, dict[
 
 def _tree_views(trees: Trees, grown: int) -> dict[str, Array]:
     views = {name: trees.scalars[name] for name in TREE_SCALARS.names or ()}
-    for name in ("features", "bounds", "values", "curvatures"):
-        views[name] = getattr(trees, name)[:grown]
-    return views | {"mix": trees.mix, "covariance": trees.covariance}
+    views |= {name: getattr(trees, name)[:grown] for name in ("features", "bounds")}
+    views |= {name: getattr(trees, name)[:, :grown] for name in ("values", "curvatures")}
+    return views | {name: getattr(trees, name) for name in ("priors", "mix", "covariance")}
 
 
 def _extract_trees(trees: Trees, layout: Layout) -> StoredTrees | None:
@@ -196,7 +196,7 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
     held = [_entries(sections.get(source), role, classes) for source, role in layout.tables]
     tables = maintenance.roomy_tables(layout, np.array(held, np.int64) + 1, classes)
     tables.held[:] = held
-    state = state._replace(tables=tables)
+    state = state._replace(tables=tables, trees=arrays.empty_trees(layout, classes))
     now["known"] = classes
     now["filled"] = min(
         len(stored.overall.get("recent.labels", b"")) // 8, len(state.buffer.labels)
@@ -212,7 +212,7 @@ def restore(state: State, layout: Layout, stored: Statistics) -> State:
         _restore_items(state.buffer.items[:, : now["filled"]].T, layout, sections)
     if _SUBJECTS in stored.overall:
         _fill(state.buffer.subjects, _SUBJECTS, stored.overall[_SUBJECTS])
-    if stored.trees and layout.trees:
+    if stored.trees and layout.tree_outputs(classes):
         _restore_trees(state.trees, layout, stored.trees)
 
     labels = state.buffer.labels[: now["filled"]]

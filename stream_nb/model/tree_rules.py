@@ -17,7 +17,7 @@ def rules_of(state: State, layout: Layout, nodes: Array) -> NDArray[np.object_]:
 
 
 def _rule(state: State, layout: Layout, place: int) -> str | None:
-    tree, node = divmod(place, state.trees.values.shape[1])
+    tree, node = divmod(place, state.trees.values.shape[-1])
     conditions: dict[tuple[int, str], str] = {}  # from the last, which is the tightest
     while node > 1:
         node, holds = divmod(node, 2)

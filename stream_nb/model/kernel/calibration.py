@@ -9,7 +9,7 @@ import math
 from stream_nb.columns.jit import step
 from stream_nb.model.kernel.arithmetic import clip
 from stream_nb.model.kernel.state import LONG, Row, Tally
-from stream_nb.model.kernel.trees import MOST_ODDS, chance_of
+from stream_nb.model.kernel.trees import MOST_ODDS
 
 # After a sudden change, all that is still waiting was scored wrongly, though the model may have
 # recovered. So the slope moves only a few times in a delay, and never far.
@@ -35,7 +35,7 @@ def learn(tally: Tally, odds: float, delay: float, label: int, importance: float
     """`odds` are as they were before calibration, `delay` examples ago."""
     now, prior = tally.scalars[0], _prior(tally)
     excess = clip(odds - prior, MOST_ODDS)
-    chance, weight = chance_of(prior + now["slope"] * excess), min(importance, 100.0)
+    chance, weight = 1 / (1 + math.exp(-prior - now["slope"] * excess)), min(importance, 100.0)
     now["slope_gradient"] += weight * excess * (label - chance)
     now["slope_curvature"] += weight * excess * excess * chance * (1 - chance)
     now["slope_examples"] += 1

@@ -71,11 +71,12 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
                 adaptive.score(tally, moments, tables, weights, row, len(pairs.born), nothing)
             else:
                 textbook.score(spec, tally, moments, tables, row)
-            own_score = row.scores[1]
+            for k in range(known):
+                row.by_model[trees.BAYES, k] = row.scores[k]
             if is_walked:
-                trees.score(boosted, row)
-            if is_mixed:
-                row.scores[1] = row.scores[0] + row.odds[2]
+                trees.score(boosted, row, known)
+            for k in range(known if is_mixed else 0):
+                row.scores[k] = row.by_model[trees.MIXED, k]
             if known == 2 and spec.adaptive:
                 odds = row.scores[1] - row.scores[0]
             if is_calibrated:
@@ -93,7 +94,7 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
                 rival = predicting.best_class(row, known, subject)
                 predicting.split_odds(spec, weights, row, subject, rival)
                 if is_mixed:
-                    trees.share_out(boosted, row, subject)
+                    trees.share_out(boosted, row, subject, rival)
                 for source in range(len(row.parts) if is_calibrated and explaining else 0):
                     row.parts[source] *= now["slope"]
                 if explaining:
@@ -103,7 +104,8 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
                         trees.name_nodes(row, outputs, place)
                 else:
                     predicting.note_influence(tally, row)
-            row.scores[1] = own_score  # Naive Bayes learns from its own errors
+            for k in range(known):  # Naive Bayes learns from its own errors
+                row.scores[k] = row.by_model[trees.BAYES, k]
         if place >= 0:
             outputs.known[place], outputs.versions[place] = known, now["version"]
             outputs.uncalibrated[place, 0], outputs.uncalibrated[place, 1] = odds, now["version"]

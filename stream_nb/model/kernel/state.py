@@ -14,8 +14,9 @@ Array = NDArray[Any]
 
 LONG, SHORT = 0, 1
 BANDS = 16  # at most, on each side of a pair
-RECENT = 1_024  # places in the replay buffer
+RECENT = 2_048  # places in the replay buffer
 TREES, DEPTH = 128, 5
+MOST_TREE_CLASSES = 16
 SPREAD = 4  # slots for each entry: few probes collide, so their branches are predictable
 WORDS_KEPT = 48  # of a recent text
 ITEMS_KEPT = 64  # of all the lists in a recent example
@@ -59,7 +60,6 @@ TREE_SCALARS = np.dtype(
     [
         ("grown", np.int64),  # trees so far; each takes the place of the oldest
         ("rested", np.int64),  # reviews since the last at which some were grown
-        ("prior", np.float64),  # the log odds to which the trees add
         ("seen", np.int64),  # examples that the mix has learned from
         ("gain", np.float64),  # by how much its log loss has lately been under Naive Bayes's
         ("served", np.bool_),
@@ -160,14 +160,18 @@ class Pairs(NamedTuple):
 
 
 class Trees(NamedTuple):
-    """Boosted trees for two classes, and the mix of their log odds with Naive Bayes's."""
+    """Boosted trees, and the mix of their scores with Naive Bayes's.
+
+    They have an output for each class, except that the first of two scores 0.
+    """
 
     scalars: Array  # (1,) of TREE_SCALARS
     features: Array  # (trees, inner nodes)
     bounds: Array  # (trees, inner nodes, 2); the least and greatest value that pass; NaN in a leaf
-    values: Array  # (trees, nodes); log odds
+    priors: Array  # (outputs,); the scores to which the trees add
+    values: Array  # (outputs, trees, nodes)
     curvatures: Array  # the same shape; of the log loss, summed over the examples that end there
-    mix: Array  # (3,); a bias, the sum of both models' weights, and the trees' weight
+    mix: Array  # (3,); the second of two classes' bias, the sum of both models' weights, and the trees' weight
     covariance: Array  # (3, 3); of `mix`
 
 
@@ -192,7 +196,8 @@ class Row(NamedTuple):
     parts: Array  # (reasons,)
     saved: Array  # (3, 2 * numeric features); the moments of a class during a replay
     reached: Array  # (trees,); the node at which the row ends in each
-    odds: Array  # (3,); see `trees.score`
+    by_model: Array  # (3, classes); the scores of Naive Bayes, of the trees, and of their mix
+    chances: Array  # the same shape; their softmax
     steps: Array  # (features, 5); their sum, and the largest up and down, each with its node
 
 

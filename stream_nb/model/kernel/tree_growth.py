@@ -4,7 +4,7 @@ import math
 
 from stream_nb.columns.jit import entry, step
 from stream_nb.model.kernel.state import DEPTH, Array, Trees
-from stream_nb.model.kernel.trees import chance_of, walk
+from stream_nb.model.kernel.trees import bounded_softmax, walk
 
 BINS = 64  # of a feature. One more is for categories too rare to test, and the last is missing
 RARE, ABSENT = BINS, BINS + 1
@@ -36,18 +36,18 @@ def cut_bins(values: Array, order: Array, is_numeric: bool, bins: Array, tests: 
 
 
 @entry
-def score_rows(trees: Trees, values: Array, reached: Array, odds: Array) -> None:
+def score_rows(trees: Trees, values: Array, reached: Array, scores: Array) -> None:
     for i in range(len(values)):
-        odds[i] = walk(trees, values[i], reached)
+        walk(trees, values[i], reached, scores[i])
 
 
 @step
-def _best_split(sums: Array, used: int, is_numeric: bool) -> tuple[float, int, float, float]:
-    """The gain, the bin, and the values where the condition fails and holds. Zeroes `sums`."""
+def _best_split(sums: Array, used: int, is_numeric: bool) -> tuple[float, int]:
+    """The gain and the bin. Zeroes `sums`."""
     gradient, curvature = sums[RARE, 0], sums[RARE, 1]
     for b in range(used):
         gradient, curvature = gradient + sums[b, 0], curvature + sums[b, 1]
-    best, whole = (0.0, -1, 0.0, 0.0), gradient * gradient / (curvature + PRIOR)
+    best, whole = (0.0, -1), gradient * gradient / (curvature + PRIOR)
     g = h = 0.0
     for b in range(used - 1, -1, -1):
         if sums[b, 1] > 0:
@@ -55,10 +55,49 @@ def _best_split(sums: Array, used: int, is_numeric: bool) -> tuple[float, int, f
             fails, holds = (gradient - g) / (curvature - h + PRIOR), g / (h + PRIOR)
             gain = fails * (gradient - g) + holds * g - whole
             if gain > best[0] + 1e-9:
-                best = gain, b, RATE * fails, RATE * holds
+                best = gain, b
         sums[b, 0] = sums[b, 1] = 0.0
     sums[RARE, 0] = sums[RARE, 1] = 0.0
     return best
+
+
+@entry
+def find_slopes(
+    examples: tuple[Array, Array, Array], signs: Array, by_output: Array, slopes: Array
+) -> None:
+    """Each example's gradient and curvature: by output, and summed with these `signs`."""
+    labels, weights, scores = examples
+    first = scores.shape[1] - len(signs)
+    for i in range(len(labels)):
+        chances = by_output[i, 0]
+        bounded_softmax(scores[i], chances)
+        gradient = curvature = 0.0
+        for k in range(first, scores.shape[1]):
+            by_output[i, 1, k] = weights[i] * chances[k] * (1 - chances[k])
+            by_output[i, 0, k] = weights[i] * ((k == labels[i]) - chances[k])
+            gradient += signs[k - first] * by_output[i, 0, k]
+            curvature += abs(signs[k - first]) * by_output[i, 1, k]
+        slopes[i, 0], slopes[i, 1] = gradient, curvature
+
+
+@entry
+def fill(trees: Trees, t: int, nodes: Array, by_output: Array, scores: Array, sums: Array) -> None:
+    """Give tree t its values, and add them to the examples' scores."""
+    for output in range(len(trees.priors)):
+        k, values = scores.shape[1] - len(trees.priors) + output, trees.values[output, t]
+        for node in range(len(sums)):
+            sums[node, 0] = sums[node, 1] = 0.0
+        for i in range(len(nodes)):
+            sums[nodes[i], 0] += by_output[i, 0, k]
+            sums[nodes[i], 1] += by_output[i, 1, k]
+        for node in range(len(sums)):
+            trees.curvatures[output, t, node] = sums[node, 1]
+        for node in range(len(sums) - 1, 0, -1):
+            values[node] = RATE * sums[node, 0] / (sums[node, 1] + PRIOR)
+            sums[node >> 1, 0] += sums[node, 0]
+            sums[node >> 1, 1] += sums[node, 1]
+        for i in range(len(nodes)):
+            scores[i, k] += values[nodes[i]]
 
 
 @entry
@@ -67,41 +106,36 @@ def grow(
     t: int,
     columns: tuple[Array, Array, Array, Array, int],
     tried: Array,
-    examples: tuple[Array, Array, Array],
-    scratch: tuple[Array, Array, Array, Array, Array],
+    slopes: Array,
+    nodes: Array,
+    scratch: tuple[Array, Array, Array],
 ) -> None:
-    """Fill the empty tree t, and add it to the examples' odds. `tried` has each level's columns."""
-    (features, bins, tests, used, numeric), (labels, weights, odds) = columns, examples
-    slopes, nodes, sums, gains, chosen = scratch  # `chosen` has each node's column and bin
-    values, gradient, curvature = trees.values[t], 0.0, 0.0
-    for i in range(len(labels)):
-        chance = chance_of(odds[i])
-        slopes[i, 0] = weights[i] * (labels[i] - chance)
-        slopes[i, 1] = weights[i] * chance * (1 - chance)
-        gradient, curvature, nodes[i] = gradient + slopes[i, 0], curvature + slopes[i, 1], 1
-    values[1] = RATE * gradient / (curvature + PRIOR)
+    """Choose the conditions of the empty tree t, and fill `nodes` with where each example ends.
+
+    `tried` has each level's columns.
+    """
+    features, bins, tests, used, numeric = columns
+    sums, gains, chosen = scratch  # `chosen` has each node's column and bin
+    for i in range(len(nodes)):
+        nodes[i] = 1
     for node in range(len(gains)):
         gains[node] = 0
     for depth in range(DEPTH):
         first = 1 << depth
         for c in tried[depth]:
-            for i in range(len(labels)):
+            for i in range(len(nodes)):
                 node = nodes[i] if nodes[i] >= first else 0
                 sums[node, bins[c, i], 0] += slopes[i, 0]
                 sums[node, bins[c, i], 1] += slopes[i, 1]
             for node in range(first, 2 * first):
-                gain, b, fails, holds = _best_split(sums[node], used[c], features[c] < numeric)
+                gain, b = _best_split(sums[node], used[c], features[c] < numeric)
                 if gain > gains[node]:
                     gains[node], chosen[node, 0], chosen[node, 1] = gain, c, b
                     trees.features[t, node], trees.bounds[t, node, 0] = features[c], tests[c, b]
                     trees.bounds[t, node, 1] = math.inf if features[c] < numeric else tests[c, b]
-                    values[2 * node], values[2 * node + 1] = fails, holds
-        for i in range(len(labels)):
+        for i in range(len(nodes)):
             node = nodes[i]
             if node >= first and gains[node] > 0:
                 own, b = bins[chosen[node, 0], i], chosen[node, 1]
                 is_true = own >= b if trees.features[t, node] < numeric else own == b
                 nodes[i] = node if own == ABSENT else 2 * node + is_true
-    for i in range(len(labels)):
-        odds[i] += values[nodes[i]]
-        trees.curvatures[t, nodes[i]] += slopes[i, 1]
