@@ -17,7 +17,7 @@ from stream_nb.model.layout import Layout
 NamedArrays = dict[str, memoryview]  # of bytes; large ones are not copied out of the state or file
 _NOTHING = memoryview(b"")
 _ITEMS = "recent_items.keys"  # only of a feature that has lists in the replay buffer
-_SUBJECTS = "recent.subjects"  # only with all the rows
+_SUBJECTS = "recent.subjects"  # only with rows
 
 _BIG = 1e250
 _COUNT, _AMOUNT, _WEIGHT, _SQUARES = (0, 2**53), (0, 1e60), (-1e9, 1e9), (0.5, 1e30)
@@ -168,7 +168,7 @@ def extract(state: State, layout: Layout, rows_from: int | None) -> Statistics:
         source: {name: _stored(view) for name, view in views.items()}
         for source, views in parts.items()
     }
-    if rows_from == 0 and state.buffer.subjects.any():
+    if rows_from is not None and len(rows) and state.buffer.subjects.any():
         sections[-1][_SUBJECTS] = _stored(state.buffer.subjects)
     keys, owners = state.buffer.items[:, rows].T
     for f in np.unique(owners[keys != 0]).tolist():

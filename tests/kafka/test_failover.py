@@ -60,7 +60,7 @@ def test_calls_go_on_in_place_when_the_groups_coordinator_dies(tmp_path, monkeyp
         def follow(writer, consumer, own):
             ends = {Partition(own, number): 2 for number in range(3)}
             write(writer, own, b"after")
-            assert [v for m in read_to(consumer, ends) for v in m.values()] == [b"after"] * 3
+            assert [v for m in read_to(consumer, ends) for v in m.values] == [b"after"] * 3
 
         def write(producer, own, value):
             for number in range(3):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from stream_nb.kafka.clients.kafka_python import record_batches
-from stream_nb.kafka.clients.kafka_python.partitioning import partitions_of
+from stream_nb.kafka.clients.kafka_python.partitioner import partitions_of
 
 SIZES = st.sampled_from([0, 1, 57, 63, 64, 8_191, 8_192, 1_100_000])
 FIELDS = st.none() | st.binary(max_size=70) | SIZES.map(bytes)

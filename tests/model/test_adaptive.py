@@ -28,13 +28,14 @@ def test_it_comes_close_to_the_true_probabilities():
     assert log_loss(chances(trained(KINDS, *customers(20_000, 0)[:2]), X), y) < 1.04 * best
 
 
-def test_it_finds_an_interaction_and_names_the_pair():
+def test_it_finds_an_interaction_and_names_the_pair(monkeypatch):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(4_000, 6)), columns=[*"abcdef"])
     kinds, y = dict.fromkeys(X, "numeric"), (X.b * X.e > 0).astype(int)
     assert log_loss(chances(trained(kinds, X[:3000], y[:3000]), X[3000:]), y[3000:]) < 0.2
-    y[X.a > 1.5] = 2  # with two classes, the trees take it over, and reasons name rules instead
+    # Or the trees would take it over, and reasons would name rules instead.
+    monkeypatch.setattr("stream_nb.model.refitting.grow_trees", lambda *_: None)
     model = trained(kinds, X[:3000], y[:3000])
-    assert log_loss(chances(model, X[3000:]), y[3000:]) < 0.3
+    assert log_loss(chances(model, X[3000:]), y[3000:]) < 0.2
     reasons = model.run(examples(kinds, {"a": [0], "b": [2], "e": [2]}), reasons=1).reasons
     assert reasons.names[reasons.features[0, 0]] == "b \u00d7 e"
 

@@ -33,7 +33,7 @@ def stream():
 
 
 def limited(mode):
-    return Model(Schema(KINDS), Settings(mode=mode, max_megabytes=3))
+    return Model(Schema(KINDS), Settings(mode=mode, max_megabytes=5))
 
 
 def size_of(model):
@@ -54,8 +54,8 @@ def test_the_largest_tables_give_way_as_classes_multiply(mode):
     model = limited(mode)
     for piece in np.split(np.arange(N), 24):
         model.learn(stream().take(piece))
-        assert size_of(model) < 1.01 * (3 << 20)
-    assert size_of(model) > 2 << 20
+        assert size_of(model) < 1.01 * (5 << 20)
+    assert size_of(model) > 3 << 20
     assert model.vocabulary()["plan"] == (40, 0)
     found = chances(model, {"note": [f"class{k}" for k in range(40)]})
     assert found.idxmax(axis=1).tolist() == list(map(str, range(40)))
@@ -74,7 +74,7 @@ def test_what_is_evicted_does_not_depend_on_cuts_or_restarts(mode):
 def test_a_batch_of_new_classes_never_widens_full_tables():
     model, later = limited("textbook"), stream().take(np.arange(N // 2, N // 2 + 200))
     model.learn(stream().take(np.arange(N // 2)))
-    assert peak_of(lambda: model.learn(later))[1] < 2.5 * (3 << 20)
+    assert peak_of(lambda: model.learn(later))[1] < 2.5 * (5 << 20)
 
 
 def test_saving_and_opening_take_no_further_copy():

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from stream_nb.model import snapshot
+from stream_nb.model.kernel.state import RECENT
 from tests.support.model_streams import MIXED, chances, examples, log_loss, mixed, trained
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -35,7 +36,9 @@ def test_rows_are_kept_by_the_version_at_which_they_were_learned():
     assert rows_in(snapshot.dumps(model, rows_from=0), X) == [*range(2_500, 3_000)]
     assert rows_in(snapshot.dumps(model, rows_from=2_999), X) == [2_999]
     assert snapshot.dumps(model, rows_from=3_000) == snapshot.dumps(model)
-    model.learn(examples({"b": "numeric"}, *mixed(624, 1)))  # 100 more than there is room for
+    model.learn(
+        examples({"b": "numeric"}, *mixed(RECENT - 400, 1))
+    )  # 100 more than there is room for
     left = rows_in(snapshot.dumps(model, rows_from=0), X)
     assert len(left) == 400
     assert left[-300:] == [*range(2_700, 3_000)]

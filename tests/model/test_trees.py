@@ -106,8 +106,27 @@ def test_a_dropped_feature_counts_as_missing_and_a_new_one_changes_nothing(dropp
     assert found.to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-5)
 
 
-def test_a_third_class_ends_them():
+def test_a_new_class_makes_them_start_afresh():
     model, X = snapshot.loads(saved()), customers(200, 6)[0]
     model.learn(examples(KINDS, X[:5], ["other"] * 5))
     scores = model.run(examples(KINDS, X), reasons=3)
     assert scores.probabilities.sum(1) == pytest.approx(1) and not scores.reasons.rules.any()
+
+
+def three_classes(n, seed):
+    """Those at risk fall into two classes by their age."""
+    X, y, risk = customers(n, seed)
+    older = X.age.to_numpy() > 50
+    return X, y * (1 + older), pd.DataFrame({"0": 1 - risk, "1": risk * ~older, "2": risk * older})
+
+
+def test_with_three_classes_they_come_close_to_the_truth_and_reasons_still_add_up():
+    model, (X, y, truth) = trained(KINDS, *three_classes(8_000, 0)[:2]), three_classes(5_000, 1)
+    model = snapshot.loads(snapshot.dumps(model))
+    assert log_loss(chances(model, X), y) < 1.2 * log_loss(truth, y)
+    scores = model.run(examples(KINDS, X), reasons=20)
+    rival, best = scores.probabilities.argsort(1)[:, -2:].T
+    odds = np.diff(np.log(np.sort(scores.probabilities)[:, -2:])).ravel()
+    left = pd.Series(odds - scores.reasons.log_odds.sum(1)).groupby([best, rival])
+    assert (left.max() - left.min()).max() < 1e-3  # it is the two classes' priors
+    assert scores.reasons.rules.any()

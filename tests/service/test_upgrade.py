@@ -55,7 +55,7 @@ def test_the_service_goes_on_as_release_0_1_0_would_have(deploy, client):
     consumer.commit(offsets=[done], asynchronous=False)
     consumer.close()
 
-    deployment.start("tests.support.fine_bins").reaches("records_total", len(days(40, 55)))
+    deployment.start("tests.support.earlier_model").reaches("records_total", len(days(40, 55)))
     served = [
         (p["id"], p["model_version"], p["probabilities"]["yes"]) for p in deployment.predictions()
     ]

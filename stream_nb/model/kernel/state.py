@@ -171,7 +171,7 @@ class Trees(NamedTuple):
     priors: Array  # (outputs,); the scores to which the trees add
     values: Array  # (outputs, trees, nodes)
     curvatures: Array  # the same shape; of the log loss, summed over the examples that end there
-    mix: Array  # (3,); the second of two classes' bias, the sum of both models' weights, and the trees' weight
+    mix: Array  # (3,); a bias for class 1 of two, both models' weights in all, and the trees'
     covariance: Array  # (3, 3); of `mix`
 
 

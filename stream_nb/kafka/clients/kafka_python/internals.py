@@ -29,7 +29,7 @@ from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.structs import TopicPartition
 
-from stream_nb.kafka.clients.kafka_python import compression, partitioning, record_batches
+from stream_nb.kafka.clients.kafka_python import compression, partitioner, record_batches
 from stream_nb.kafka.clients.refusals import LASTING, unreadable, unwritable
 from stream_nb.kafka.protocols import (
     ANY,
@@ -284,7 +284,7 @@ def send(
     records = record_batches.Unwritten.of(keys, values)
     if number == ANY:
         width = len(producer.partitions_for(topic))
-        numbers = partitioning.partitions_of(*records.keys, width, random.randrange(width))
+        numbers = partitioner.partitions_of(*records.keys, width, random.randrange(width))
     else:
         producer.partitions_for(topic)
         numbers = np.full(len(keys), number)

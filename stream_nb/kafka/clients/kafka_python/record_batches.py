@@ -15,7 +15,7 @@ import numpy as np
 from stream_nb.columns.jit import compiled, inlined, step
 from stream_nb.columns.lines import Lines
 from stream_nb.columns.rows import Bytes, Ints
-from stream_nb.kafka.clients.kafka_python.partitioning import partitions_of
+from stream_nb.kafka.clients.kafka_python.partitioner import partitions_of
 from stream_nb.kafka.protocols import Blobs
 
 OVERHEAD = 21  # the most that a record adds to its key and value
