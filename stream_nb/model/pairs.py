@@ -5,7 +5,7 @@ import numpy as np
 from stream_nb.model import maintenance
 from stream_nb.model.kernel.counts import index
 from stream_nb.model.kernel.interaction import cut_bands, rate_pairs
-from stream_nb.model.kernel.state import BANDS, LONG, Array, State
+from stream_nb.model.kernel.state import BANDS, LONG, SHORT, Array, State
 from stream_nb.model.layout import Layout
 
 GRIDS = (4, 8)  # bands for a numeric feature
@@ -14,6 +14,7 @@ FEWEST_EXAMPLES = 32
 SIGNIFICANT = 3.0
 NEW_PAIRS = 3  # in one search
 FIRST_WEIGHT = 0.1
+MOVING = 0.2  # standard deviations between a number's means in the two memories
 
 
 def choose_pairs(state: State, layout: Layout) -> State:
@@ -54,11 +55,20 @@ def choose_pairs(state: State, layout: Layout) -> State:
 def shortlist(state: State) -> Array:
     """The most influential features, and a few others that differ from search to search."""
     ranked = np.argsort(-state.tally.influence[: len(state.row.values)], kind="stable")
+    if state.spec.growing and len(steady := ranked[~np.isin(ranked, _moving(state))]) > 1:
+        ranked = steady
     seed = int(state.tally.scalars["version"][0]) % 2**32
     others = ranked[STRONGEST:]
     if len(others) > IN_TURN:
         others = np.random.RandomState(seed).permutation(others)[:IN_TURN]
     return np.sort(np.concatenate([ranked[:STRONGEST], others]))
+
+
+def _moving(state: State) -> Array:
+    """Numbers that are on the move, as tenure is in one cohort. They would stand for the date."""
+    count, mean, squares = (pooled[0] for pooled in state.moments)
+    gaps = mean[SHORT::2] - mean[LONG::2]
+    return np.flatnonzero(gaps**2 * count[LONG::2] > MOVING**2 * squares[LONG::2])
 
 
 def _errors(state: State) -> Array:

@@ -7,6 +7,7 @@ from stream_nb.columns.rows import MISSING, Examples, Rows, Schema
 from stream_nb.config import Config
 from stream_nb.model import snapshot
 from stream_nb.model.model import Model
+from stream_nb.model.pairs import shortlist
 from stream_nb.model.settings import Settings
 from tests.support import recurring
 from tests.support.model_streams import TABULAR, chances, examples, log_loss, mixed, trained
@@ -101,3 +102,11 @@ def test_a_restart_among_recurring_customers_changes_nothing():
 def test_with_ten_positives_a_month_the_mean_score_stays_near_the_true_risk():
     weeks = np.concatenate([recurring.mean_scores(seed, 1_000, count=400) for seed in range(3)])
     assert (abs(weeks - 1) < 0.25).mean() > 0.8
+
+
+def test_a_running_feature_that_stands_for_the_date_is_offered_to_no_pair_or_tree():
+    model = Model(recurring.SCHEMA, Settings(growing=True))
+    [lesson] = recurring.days(recurring.interacting, 2_000, 1, 0.1)
+    lesson.rows.numbers[:, 0] += np.arange(len(lesson))
+    model.learn(lesson)
+    assert set(shortlist(model.state).tolist()) == {1, 2, 3, 4, 5}
