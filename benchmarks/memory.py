@@ -91,7 +91,7 @@ def one_text(cluster, client):
 
 def table(cluster, client, features, classes):
     workload = Workload(2_000, numeric=features // 2, categorical=features // 2, classes=classes)
-    settings = workload.settings() | {"model": {"max_classes": classes}}
+    settings = workload.settings() | {"model": {"max_classes": classes, "max_megabytes": 220}}
     title = f"{classes:,} classes, {features:,} features"
     run(cluster, client, title, settings, workload.records(0), workload.records(1), 2_000)
 

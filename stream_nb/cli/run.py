@@ -31,7 +31,6 @@ def command(config: Config, log_format: str) -> None:
     from stream_nb.service.service import Service
     from stream_nb.web.server import Server
 
-    sys.setswitchinterval(0.001)  # the threads of HTTP and of kafka-python wait this long for us
     service = Service(config, connect(config.kafka, config.name))
     stop_on_signals(service.stopping)
     server = Server(config, service.monitor, lambda: service.status, service.committed.get)
