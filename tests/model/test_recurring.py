@@ -110,3 +110,11 @@ def test_a_running_feature_that_stands_for_the_date_is_offered_to_no_pair_or_tre
     lesson.rows.numbers[:, 0] += np.arange(len(lesson))
     model.learn(lesson)
     assert set(shortlist(model.state).tolist()) == {1, 2, 3, 4, 5}
+
+
+def test_rows_that_differ_only_in_their_text_are_no_repeats():
+    prices = np.resize(np.arange(200) + 0.5, 3_000)
+    columns = {"price": prices, "note": [f"word{i}" for i in range(len(prices))]}
+    with_text = trained({"price": "numeric", "note": "text"}, columns, prices > 100)
+    without = trained({"price": "numeric"}, columns, prices > 100)
+    assert [m.state.tally.scalars["recurring"][0] for m in (with_text, without)] == [False, True]

@@ -60,7 +60,8 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
         is_kept = spec.adaptive and label >= 0
         if is_kept:
             who = wide(batch.subjects[i]) if len(batch.subjects) else 0
-            who = who or recurrence.fingerprint(row)
+            if not (who or spec.texts):
+                who = recurrence.fingerprint(row)
             is_kept = recurrence.note(tally, buffer.subjects, who, label)
         is_walked = trees.are_due(tally, boosted, is_kept)
         is_calibrated, odds = known == 2 and now["slope"] < 1, math.nan

@@ -28,6 +28,7 @@ def fingerprint(row: Row) -> int:
         x = row.values[f]
         has_fraction |= x > np.floor(x)
         mixed = (mixed ^ (mixed >> 32) ^ (np.float64(x).view(np.int64) if x == x else 0)) * _MIX
+    mixed = (mixed ^ (mixed >> 32)) * _MIX  # a round number differs only in its high bits
     return (mixed >> 32) & 0xFFFFFFFF if has_fraction else 0
 
 
