@@ -90,20 +90,21 @@ class Engine:
 
     def process(self, batch: Batch, runner: Runner = operator.call) -> Outcome:
         """Do a bounded amount of work. The caller offers the records that are left again."""
-        batch, self._runner = self.screen(batch), runner
+        batch = self.screen(batch)
         if self.customers:
-            outcome = self._from_activity(self.customers, batch)
+            outcome = self._from_activity(self.customers, batch, runner)
         else:
-            outcome = self._from_rows(batch)
+            outcome = self._from_rows(batch, runner)
         if (matches := outcome.batch.events.matches) is not None:
             outcome.matches.update(dict(zip(self._filters, matches.sum(0).tolist(), strict=True)))
         return outcome
 
-    def _from_activity(self, customers: Customers, batch: Batch) -> Outcome:
+    def _from_activity(self, customers: Customers, batch: Batch, runner: Runner) -> Outcome:
         """Examples that are due between records come before any further score."""
         if self._labels.busy:
-            return replace(self._from_rows(Batch.empty(self.model.schema)), batch=batch.first(0))
-        outcome = self._from_rows(customers.advance(batch))
+            due = self._from_rows(Batch.empty(self.model.schema), runner)
+            return replace(due, batch=batch.first(0))
+        outcome = self._from_rows(customers.advance(batch), runner)
         records, origins = customers.settle(len(outcome.batch))
         scored, evaluations = outcome.scored, outcome.evaluations
         outcome.batch, origins = batch.first(records), np.append(origins, 0)
@@ -111,7 +112,7 @@ class Engine:
         outcome.evaluations = replace(evaluations, positions=origins[evaluations.positions])
         return outcome
 
-    def _from_rows(self, batch: Batch) -> Outcome:
+    def _from_rows(self, batch: Batch, runner: Runner) -> Outcome:
         due = self._labels.due(batch)
         batch = batch.first(due.records)
         events = batch.events.where(batch.events.has_features)
@@ -127,7 +128,7 @@ class Engine:
         to_learn = due if teach.all() else due.where(teach)
         stream, is_scored, scored_at = _interleaved(events, to_learn, rows)
         scores = self.model.run(
-            stream, is_scored, self._reasons, self._explained, scored_at, self._runner
+            stream, is_scored, self._reasons, self._explained, scored_at, runner
         )
 
         details = self._reported.details(events, scores) if self._reported else None

@@ -36,9 +36,8 @@ def test_rows_are_kept_by_the_version_at_which_they_were_learned():
     assert rows_in(snapshot.dumps(model, rows_from=0), X) == [*range(2_500, 3_000)]
     assert rows_in(snapshot.dumps(model, rows_from=2_999), X) == [2_999]
     assert snapshot.dumps(model, rows_from=3_000) == snapshot.dumps(model)
-    model.learn(
-        examples({"b": "numeric"}, *mixed(RECENT - 400, 1))
-    )  # 100 more than there is room for
+    more = mixed(RECENT - 400, 1)  # 100 more than there is room for
+    model.learn(examples({"b": "numeric"}, *more))
     left = rows_in(snapshot.dumps(model, rows_from=0), X)
     assert len(left) == 400
     assert left[-300:] == [*range(2_700, 3_000)]

@@ -65,7 +65,7 @@ def unpack_rows(packed: PackedRows, stored: Schema, extras: int) -> tuple[Rows, 
     data, starts, _ = packed = packed.compacted()
     numeric, discrete, texts = len(stored.numeric), len(stored.discrete), len(stored.text)
     size, width = 8 * (numeric + extras), discrete + texts
-    header = _encode([bytes(size), *[None] * width])[: -size - width or None]
+    header = _encode([bytes(size), *[None] * width])[: -size - width]
     with refusing_damage():
         if not _are_whole(*packed, np.frombuffer(header, np.uint8), size, width):
             raise ValueError("a row is not as its schema says")

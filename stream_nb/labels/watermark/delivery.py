@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from stream_nb.clock import Clock
 from stream_nb.columns.batch import FOREVER, NEVER, Batch
-from stream_nb.columns.events import EventId, picked
+from stream_nb.columns.events import EventId, masked, picked
 from stream_nb.columns.rows import Ints, Mask
 from stream_nb.columns.times import is_disordered
 from stream_nb.labels.watermark.reports import LabelReport
@@ -67,10 +67,7 @@ class Delivery:
             stamps = np.array(picked(batch.timestamps, places), np.int64)
             sent_long_ago = (stamps > 0) & (stamps < (self._began - self._quiet) * 1000)
             matter &= ~sent_long_ago | (stamps <= dates + self._grace)  # that is no time of sending
-        numbers, ids = (
-            batch.partition_numbers(places),
-            np.array(picked(events.ids, np.flatnonzero(labels)), object),
-        )
+        numbers, ids = batch.partition_numbers(places), np.array(masked(events.ids, labels), object)
         for number in set(numbers.tolist()):
             own = numbers == number
             if (self._behind(number, dates[own], ids[own]) & matter[own]).any():

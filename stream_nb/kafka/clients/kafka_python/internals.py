@@ -282,12 +282,11 @@ def send(
 ) -> Iterator[Any]:
     """Queue the records, and yield a future for each batch."""
     records = record_batches.Unwritten.of(keys, values)
-    if number == ANY:
-        width = len(producer.partitions_for(topic))
+    width = len(producer.partitions_for(topic))
+    if number == ANY and width > 1:
         numbers = partitioner.partitions_of(*records.keys, width, random.randrange(width))
     else:
-        producer.partitions_for(topic)
-        numbers = np.full(len(keys), number)
+        numbers = np.full(len(keys), max(number, 0))
     sizes = records.sizes()
     for number in np.flatnonzero(np.bincount(numbers)).tolist():
         index = np.flatnonzero(numbers == number)

@@ -56,7 +56,7 @@ def _header(data: bytes, name: bytes) -> bytes | None:
 
 
 def _slices(data: Bytes, spans: Ints) -> _Column:
-    """msgspec makes the objects three times as fast as slicing does."""
+    """msgspec makes all the objects in one call."""
     found: _Column = msgspec.msgpack.decode(_as_message_pack(data, spans).data)
     return found
 
