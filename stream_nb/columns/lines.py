@@ -27,7 +27,7 @@ class Lines(Sequence[bytes]):
         return bool(self._data)
 
     def __len__(self) -> int:
-        return len(self.spans[1])
+        return self._data.count(b"\n")
 
     def __iter__(self) -> Iterator[bytes]:
         return iter(self._data.split(b"\n")[:-1])
