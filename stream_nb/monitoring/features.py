@@ -59,6 +59,7 @@ class FeatureDrift:
 
     def close_block(self, event: int, hours: Hours | None) -> None:
         """Stored bins serve at once. Others need a few blocks to be fitted."""
+        self.growth.drop_faded(self._block(0)[0])
         if self._seen == FIRST_BLOCKS * BLOCK:
             self._refit(np.flatnonzero(~self.is_fitted).tolist(), ages=(2, 1))
         means = self.bins.count(*self._block(0), self._counts)

@@ -12,6 +12,7 @@ from stream_nb.monitoring.distance import distance
 _HOUR_SECONDS = 3_600
 _SILENCE_HOURS = 90 * 24  # for which silences lengthen, unless customers are forgotten
 _JUMP = 3  # times the largest step before it
+_FADED = 2.0**-5  # a count below this is of events over five half-lives old
 _FADE = 0.9995  # of that step, in each block
 
 GROWTH = np.dtype(
@@ -33,9 +34,18 @@ class Growth:
         running, self._threshold = config.running_features, threshold
         self._is_running = [name in running for name in names]
         self._hours = [_growing_hours(running.get(name), config) for name in names]
+        self._fading = [
+            h
+            for h, feature in enumerate(map(running.get, names))
+            if feature and feature.half_life and feature.aggregate == "count"
+        ]
         self.state = np.zeros(len(names), GROWTH)
         self.state["means"] = self.state["began"] = np.nan
         self._now = math.nan
+
+    def drop_faded(self, numbers: Floats) -> None:
+        """Old events count as none. Their counts would halve for ever, from bin to bin."""
+        numbers[:, self._fading] *= numbers[:, self._fading] >= _FADED
 
     def add(self, means: Floats, hour: float) -> None:
         state, self._now = self.state[: len(means)], hour
@@ -58,7 +68,8 @@ class Growth:
                 return True
         means = own["means"]
         is_jump = own["step"] > 0 and abs(means[3:] - means[1:-2]).max() > _JUMP * own["step"]
-        is_gradual = lost < 0.05 and own["step"] > 0 and not is_jump
+        is_too_early = self._is_running[h] and np.isnan(means[0])  # to know its steps
+        is_gradual = lost < 0.05 and (own["step"] > 0 or is_too_early) and not is_jump
         bins = np.arange(len(recent) - 1)
         before, after = ((h[:-1] @ bins) / max(h[:-1].sum(), 1) for h in (reference, recent))
         own["move"] = np.sign(after - before) * is_gradual

@@ -1,9 +1,15 @@
 """Movement that is a feature's nature raises no alarm, and a real shift on top of it does."""
 
+import json
+from itertools import batched
+
 import numpy as np
 import pytest
 
-from tests.support.events import DAY, START
+from stream_nb.config import Config
+from stream_nb.engine.engine import Engine
+from stream_nb.monitoring.monitor import Monitor
+from tests.support.events import DAY, START, process
 from tests.support.monitored import Monitored
 
 MONDAY = START // (7 * DAY) * (7 * DAY) + 4 * DAY
@@ -71,3 +77,22 @@ def test_an_age_stops_alarming_until_it_breaks(random, broken):
     assert len(run.alarms()["age"]) == 2 and run.alarms()["age"][-1] < n / 4
     run.feed({"age": [broken] * 1_000, "x": [1] * 1_000})
     assert run.alarms()["age"][-1] > n
+
+
+@pytest.mark.parametrize("logins_stop", [False, True])
+def test_running_features_are_silent_as_they_start_and_as_old_events_fade(random, logins_stop):
+    def count(kind):
+        return {"aggregate": "count", "half_life": "3d", "where": {"type": kind}}
+
+    features = {"age": {"aggregate": "since_first"}, "logins": count("in"), "new": count("new")}
+    settings = {"events": {"id": "id", "time": "at", "label": "y"}, "features": features}
+    config = Config.model_validate(settings | {"score": {"every": "2d"}})
+    engine, monitor = Engine(config), Monitor(config)
+    events = [{"id": n, "at": START, "type": "new"} for n in range(1_000)]
+    for age in np.linspace(0, 100, 50_000).tolist():
+        kind = "other" if logins_stop and age > 80 else "in"
+        events.append({"id": int(random.integers(1_000)), "at": START + age * DAY, "type": kind})
+    for some in batched(events, 500, strict=True):
+        monitor.record(process(config, engine, [json.dumps(each).encode() for each in some]))
+    drifts = monitor.measurements().drifts()
+    assert [name for _, name, drift in drifts if drift.alarms] == ["logins"] * logins_stop
