@@ -53,7 +53,7 @@ def announce_compile(say: Callable[[str], None] = notice) -> None:
     from stream_nb.model.model import is_compiled
 
     if not is_compiled():
-        say("Compiling the kernel for this machine. It takes up to half a minute, this once.")
+        say("Compiling the kernel for this machine. It takes up to a minute, this once.")
 
 
 def stop_on_signals(stopping: Event, seconds: float = 25) -> None:

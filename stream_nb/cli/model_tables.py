@@ -19,7 +19,7 @@ def print_model(model: Model) -> None:
     features = sorted(model.describe(), key=lambda feature: -feature.influence)
     for start in range(0, len(counts), _CLASSES_A_TABLE):
         classes = model.classes[start : start + _CLASSES_A_TABLE]
-        table = Table(box=box.SIMPLE_HEAD)
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for heading in ("feature", "influence", "value", *classes):
             table.add_column(Text(printable(heading)), overflow="fold")
         table.add_row("", "", "examples", *(f"{counts[name]:,}" for name in classes))
@@ -34,9 +34,16 @@ def print_model(model: Model) -> None:
 def _rows(feature: FeatureSummary, classes: list[str]) -> list[list[str]]:
     if feature.spreads:
         spreads = map(feature.spreads.get, classes)
-        cells = [f"{s.mean:.4g} ± {s.variance**0.5:.3g}" if s else "" for s in spreads]
+        cells = [
+            f"{_rounded(s.mean, 4)} ± {_rounded(s.variance**0.5, 3)}" if s else "" for s in spreads
+        ]
         return [["mean ± sd", *cells]]
     return [
         [value.name, *(f"{value.shares.get(name, 0):.1%}" for name in classes)]
         for value in feature.values
     ]
+
+
+def _rounded(value: float, digits: int) -> str:
+    """Thousands are written out."""
+    return f"{value:,.0f}" if 999 <= abs(value) < 1e12 else f"{value:.{digits}g}"
