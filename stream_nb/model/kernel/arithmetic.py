@@ -1,5 +1,6 @@
 """The arithmetic that NumPy's functions are too slow for."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,21 @@ def fast_log(x: np.float32) -> Any:
     t = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
     series = np.float32(2) + t * t * (np.float32(2 / 3) + t * t * np.float32(2 / 5))
     return np.float32(exponent) * np.float32(0.6931471805599453) + t * series
+
+
+@step
+def softmax(scores: Any, probabilities: Any, most_odds: float) -> float:
+    """No score counts as more than `most_odds` below the highest, which is returned."""
+    top, total = scores[0], 0.0
+    for k in range(len(scores)):
+        top = max(top, scores[k])
+    for k in range(len(scores)):
+        gap = scores[k] - top
+        probabilities[k] = math.exp(max(gap, -most_odds)) if gap < 0 else 1.0
+        total += probabilities[k]
+    for k in range(len(scores)):
+        probabilities[k] /= total
+    return float(top)
 
 
 @step

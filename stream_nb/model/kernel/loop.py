@@ -82,7 +82,7 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
                 odds = row.scores[1] - row.scores[0]
             if is_calibrated:
                 calibration.apply(tally, row)
-            predicting.softmax(row, known)
+            predicting.set_probabilities(row, known)
             predicted = predicting.decide(spec, row, known)
             if place >= 0:
                 outputs.predicted[place] = predicted
@@ -116,7 +116,7 @@ def run_rows(state: State, batch: Inputs, outputs: Outputs, start: int) -> int:
         if is_repeat := spec.adaptive and not is_kept:
             recurrence.leave_out_pairs(weights, row, len(pairs.born), known)
         if known > 1 and (is_repeat or is_mixed or is_calibrated):
-            predicting.softmax(row, known)
+            predicting.set_probabilities(row, known)
         weight = batch.weights[i]
         burst, due = spec.adaptive and training.in_burst(tally, label), False
         if burst:

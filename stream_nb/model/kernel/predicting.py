@@ -3,7 +3,7 @@
 import math
 
 from stream_nb.columns.jit import step
-from stream_nb.model.kernel.arithmetic import clip
+from stream_nb.model.kernel.arithmetic import clip, softmax
 from stream_nb.model.kernel.evidence import WORD_PRIOR, word_scale
 from stream_nb.model.kernel.reading import ENTRY, FIRST, LAST
 from stream_nb.model.kernel.state import LONG, Array, Outputs, Row, Spec, Tables, Tally, Weights
@@ -22,17 +22,8 @@ def best_class(row: Row, known: int, other_than: int) -> int:
 
 
 @step
-def softmax(row: Row, known: int) -> None:
-    top = row.scores[0]
-    for k in range(known):
-        top = max(top, row.scores[k])
-    total = 0.0
-    for k in range(known):
-        gap = row.scores[k] - top
-        row.probabilities[k] = math.exp(max(gap, -MAX_ODDS)) if gap < 0 else 1.0
-        total += row.probabilities[k]
-    for k in range(known):
-        row.probabilities[k] /= total
+def set_probabilities(row: Row, known: int) -> None:
+    softmax(row.scores[:known], row.probabilities, MAX_ODDS)
 
 
 @step

@@ -58,7 +58,7 @@ def replay(state: State, places: Array) -> None:
         without = (label, units[LONG], units[SHORT])
         adaptive.score(tally, moments, tables, weights, row, len(pairs.born), without)
         _put_back(moments, row, label + 1)
-        predicting.softmax(row, known)
+        predicting.set_probabilities(row, known)
         for k in range(known):
             buffer.probabilities[place, k] = row.probabilities[k]
         if tally.examples[label] > 1:

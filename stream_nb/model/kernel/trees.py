@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from stream_nb.columns.jit import step
+from stream_nb.model.kernel.arithmetic import softmax
 from stream_nb.model.kernel.state import DEPTH, Array, Outputs, Row, Tally, Trees
 
 LEAF_RATE, LEAF_PRIOR = 0.15, 10.0  # of the Newton step that each example gives its leaves
@@ -102,15 +103,9 @@ def name_nodes(row: Row, outputs: Outputs, place: int) -> None:
 @step
 def bounded_softmax(scores: Array, chances: Array) -> None:
     """Also moves the scores, so that the highest is 0 and none is below `-MOST_ODDS`."""
-    top, total = scores[0], 0.0
-    for k in range(len(scores)):
-        top = max(top, scores[k])
+    top = softmax(scores, chances, MOST_ODDS)
     for k in range(len(scores)):
         scores[k] = max(scores[k] - top, -MOST_ODDS)
-        chances[k] = math.exp(scores[k]) if scores[k] < 0 else 1.0
-        total += chances[k]
-    for k in range(len(scores)):
-        chances[k] /= total
 
 
 @step
