@@ -54,7 +54,7 @@ def main():
     workloads, names = {"standard": STANDARD}, list(CONTENDERS)
     if options.workloads is not None:
         workloads = {name: OTHERS[name] for name in options.workloads or OTHERS}
-        names = names[:2]
+        names = ["stream-nb, librdkafka", "stream-nb, kafka-python", "logistic loop"]
     with kafka() as cluster:
         for title, workload in workloads.items():
             workload = replace(workload, events=int(workload.events * options.scale))

@@ -34,21 +34,28 @@ def top(source):
             print(f"top, {client}: {time.perf_counter() - began:.1f} s", flush=True)
 
 
+def compare(source, client, count):
+    rounds = [
+        {
+            name: race(source, STANDARD, client, **changes).rate
+            for name, changes in variants(f"{source.name}-{uuid4().hex[:4]}").items()
+        }
+        for _ in range(count)
+    ]
+    for name in rounds[0]:
+        shares = [rates[name] / rates["defaults"] for rates in rounds]
+        spread = f"({min(shares):.2f} to {max(shares):.2f})"
+        print(f"{client:14}{name:16}{median(shares):.2f} {spread}", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
+    rounds = parser.parse_args().rounds
     with kafka() as cluster, loaded(cluster, STANDARD) as source:
         top(source)
-        rounds = [
-            {
-                name: race(source, STANDARD, "librdkafka", **changes).rate
-                for name, changes in variants(f"{source.name}-{uuid4().hex[:4]}").items()
-            }
-            for _ in range(parser.parse_args().rounds)
-        ]
-    for name in rounds[0]:
-        shares = [rates[name] / rates["defaults"] for rates in rounds]
-        print(f"{name:16}{median(shares):.2f} ({min(shares):.2f} to {max(shares):.2f})")
+        for client in CLIENTS:
+            compare(source, client, rounds)
 
 
 if __name__ == "__main__":
