@@ -29,6 +29,17 @@ def test_written_bytes_are_kafka_pythons(pairs, first):
     assert bytes(records.written(np.arange(len(keys)) + 1, first)) == expected
 
 
+HEADERS = st.lists(st.tuples(st.text(max_size=3), st.binary(max_size=70)), max_size=3)
+
+
+@given(st.lists(st.tuples(FIELDS, FIELDS, HEADERS), min_size=1, max_size=6))
+def test_written_headers_are_kafka_pythons(rows):
+    records = record_batches.Unwritten.of(*zip(*rows, strict=True))
+    expected = built((n, 7, *row) for n, row in enumerate(rows))
+    assert bytes(records.written(np.arange(len(rows)), 0)) == expected
+    assert records.sizes().sum() >= len(expected)
+
+
 @given(st.lists(st.none() | st.binary(max_size=40), max_size=6), st.integers(1, 1_000))
 def test_keys_go_where_librdkafka_sends_them(keys, width):
     found = partitions_of(*record_batches.Unwritten.of(keys, keys).keys, width, -5)

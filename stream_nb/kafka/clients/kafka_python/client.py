@@ -372,19 +372,14 @@ class _Producer:
         timestamps: Sequence[int] = (),
     ) -> None:
         with self._first_cause():
-            if not headers:
-                self._sent += internals.send(self._producer, topic, keys, values, partition)
+            if not timestamps:
+                self._sent += internals.send(
+                    self._producer, topic, keys, values, partition, headers
+                )
                 return
             number = None if partition == ANY else partition
             try:
-                columns = (
-                    repeat(topic),
-                    values,
-                    keys,
-                    headers,
-                    repeat(number),
-                    timestamps or repeat(None),
-                )
+                columns = repeat(topic), values, keys, headers, repeat(number), timestamps
                 self._sent += map(self._producer.send, *columns, strict=False)
             except errors.MessageSizeTooLargeError as error:
                 raise unwritable(topic, error.errno) from None

@@ -36,6 +36,7 @@ from stream_nb.kafka.protocols import (
     CONNECT_SECONDS,
     FAILOVER_SECONDS,
     Blobs,
+    Headers,
     Messages,
     Offsets,
     Partition,
@@ -278,10 +279,10 @@ def abandon(producer: KafkaProducer) -> None:
 
 
 def send(
-    producer: KafkaProducer, topic: str, keys: Blobs, values: Blobs, number: int
+    producer: KafkaProducer, topic: str, keys: Blobs, values: Blobs, number: int, headers: Headers
 ) -> Iterator[Any]:
     """Queue the records, and yield a future for each batch."""
-    records = record_batches.Unwritten.of(keys, values)
+    records = record_batches.Unwritten.of(keys, values, headers)
     width = len(producer.partitions_for(topic))
     if number == ANY and width > 1:
         numbers = partitioner.partitions_of(*records.keys, width, random.randrange(width))
@@ -296,7 +297,8 @@ def send(
             end, first = max(start + 1, int(ends.searchsorted(room))), index[start]
             rest = records.written(index[start + 1 : end], first_offset=1)
             partition = TopicPartition(topic, number)
-            yield _queue(producer, partition, keys[first], values[first], rest, end - start)
+            leading = keys[first], values[first], headers[first] if headers else []
+            yield _queue(producer, partition, leading, rest, end - start)
             start = end
     producer._sender.wakeup()
 
@@ -304,15 +306,14 @@ def send(
 def _queue(
     producer: KafkaProducer,
     partition: TopicPartition,
-    key: bytes | None,
-    value: bytes | None,
+    first: tuple[bytes | None, bytes | None, list[tuple[str, bytes]]],
     rest: memoryview,
     count: int,
 ) -> Any:
     """kafka-python adds the first record itself, which sets the timestamp and the future."""
     builder = MemoryRecordsBuilder(2, producer.config["compression_attrs"], 0)
     batch = ProducerBatch(partition, builder)
-    future = batch.try_append(None, key, value, [])
+    future = batch.try_append(None, *first)
     builder._builder._buffer += rest
     builder._builder._num_records, builder._builder._last_offset = count, count - 1
     builder.skip(count - 1)

@@ -16,7 +16,7 @@ from stream_nb.columns.jit import compiled, inlined, step
 from stream_nb.columns.lines import Lines
 from stream_nb.columns.rows import Bytes, Ints
 from stream_nb.kafka.clients.kafka_python.partitioner import partitions_of
-from stream_nb.kafka.protocols import Blobs
+from stream_nb.kafka.protocols import Blobs, Headers
 
 OVERHEAD = 21  # the most that a record adds to its key and value
 MAX_RECORDS = 1_000_000  # the most that librdkafka puts in a batch
@@ -64,23 +64,41 @@ def _slices(data: Bytes, spans: Ints) -> _Column:
 class Unwritten(NamedTuple):
     keys: _Joined
     values: _Joined
+    headers: _Joined  # as they are written
 
     @classmethod
-    def of(cls, keys: Blobs, values: Blobs) -> Unwritten:
-        return cls(_joined(keys), _joined(values))
+    def of(cls, keys: Blobs, values: Blobs, headers: Headers = ()) -> Unwritten:
+        if not headers:
+            starts = np.zeros(len(keys), np.int64)
+            none = np.frombuffer(_varint(0), np.uint8), starts, starts + 1
+            return cls(_joined(keys), _joined(values), none)
+        written = [_varint(len(own)) + b"".join(map(_written_header, own)) for own in headers]
+        return cls(_joined(keys), _joined(values), _joined(written))
 
     def sizes(self) -> Ints:
         """The most that each record takes."""
-        return self.keys[2] + self.values[2] + OVERHEAD + 2
+        sizes: Ints = self.keys[2] + self.values[2] + self.headers[2] + OVERHEAD + 2
+        return sizes
 
     def written(self, index: Ints, first_offset: int) -> memoryview:
         """These records, with the batch's timestamp and with offsets that count up."""
-        return _write(self.keys, self.values, index, first_offset).data
+        return _write(*self, index, first_offset).data
+
+
+@lru_cache(maxsize=256)
+def _written_header(pair: tuple[str, bytes]) -> bytes:
+    name, value = pair[0].encode(), pair[1]
+    return _varint(len(name)) + name + _varint(len(value)) + value
+
+
+@lru_cache(maxsize=256)
+def _varint(number: int) -> bytes:
+    return _varint_bytes(number).tobytes()
 
 
 def warm_up() -> None:
     """Compile now: a pause of seconds would time out a transaction."""
-    records = Unwritten.of([b"key"], [b"value"])
+    records = Unwritten.of([b"key"], [b"value"], [[("name", b"value")]])
     partitions_of(*records.keys, 1, 0)
     are_in_order(read(records.written(np.arange(1), 0), 1)[1], 0)
     header([b"name"], "name")
@@ -176,23 +194,29 @@ def _find_header(data: Bytes, name: Bytes) -> tuple[int, int]:
 
 
 @compiled
-def _write(keys: _Joined, values: _Joined, index: Ints, offset: int) -> Bytes:
+def _write(keys: _Joined, values: _Joined, headers: _Joined, index: Ints, offset: int) -> Bytes:
     (key_bytes, key_starts, key_sizes), (value_bytes, value_starts, value_sizes) = keys, values
+    header_bytes, header_starts, header_sizes = headers
     at = room = 0
     for record in index:
-        room += key_sizes[record] + value_sizes[record] + OVERHEAD + 2
+        room += key_sizes[record] + value_sizes[record] + header_sizes[record] + OVERHEAD + 2
     out = np.empty(room, np.uint8)
     for record in index:
         key, value = key_sizes[record], value_sizes[record]
-        length = 3 + _width(offset) + _width(key) + _width(value)
+        length = 2 + _width(offset) + _width(key) + _width(value) + header_sizes[record]
         at = _put(out, at, length + max(key, 0) + max(value, 0))
         out[at] = out[at + 1] = 0  # the attributes and the timestamp
         at, offset = _put(out, at + 2, offset), offset + 1
         at = _copy(out, _put(out, at, key), key_bytes, key_starts[record], key)
         at = _copy(out, _put(out, at, value), value_bytes, value_starts[record], value)
-        out[at] = 0  # no headers
-        at += 1
+        at = _copy(out, at, header_bytes, header_starts[record], header_sizes[record])
     return out[:at]
+
+
+@compiled
+def _varint_bytes(number: int) -> Bytes:
+    out = np.empty(10, np.uint8)
+    return out[: _put(out, 0, number)]
 
 
 @inlined
