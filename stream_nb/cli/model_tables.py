@@ -1,11 +1,8 @@
 """A model's summary, for a terminal."""
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
-from stream_nb.cli.console import printable
+from stream_nb.cli.tables import table
 from stream_nb.model.feature_summary import FeatureSummary
 from stream_nb.model.model import Model
 
@@ -19,16 +16,16 @@ def print_model(model: Model) -> None:
     features = sorted(model.describe(), key=lambda feature: -feature.influence)
     for start in range(0, len(counts), _CLASSES_A_TABLE):
         classes = model.classes[start : start + _CLASSES_A_TABLE]
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for heading in ("feature", "influence", "value", *classes):
-            table.add_column(Text(printable(heading)), overflow="fold")
-        table.add_row("", "", "examples", *(f"{counts[name]:,}" for name in classes))
+        header = "feature", "influence", "value", *classes
+        rows = [["", "", "examples", *(f"{counts[name]:,}" for name in classes)]]
         for feature in features:
             lead = [feature.name, f"{feature.influence:.3f}"]
             for cells in _rows(feature, classes) or [["nothing learned"]]:
-                table.add_row(*(Text(printable(cell)) for cell in lead + cells))
+                rows.append(lead + cells)
                 lead = ["", ""]
-        console.print(table)
+        made = table("", header, rows, left=len(header))
+        made.collapse_padding = True
+        console.print(made)
 
 
 def _rows(feature: FeatureSummary, classes: list[str]) -> list[list[str]]:

@@ -14,6 +14,7 @@ import msgspec
 
 from stream_nb.columns.events import EventId
 from stream_nb.columns.values import spell
+from stream_nb.columns.varints import varint
 from stream_nb.formats.predictions import Encoder, Prediction
 from stream_nb.formats.registry.registry_client import RegistryClient
 
@@ -98,8 +99,8 @@ def _prediction(
         _NULL if prediction is None else _PRESENT + _name(prediction),
         _items([_name(name) + _double(share) for name, share in probabilities.items()]),
         _name(model),
-        _long(model_version),
-        _NULL if time is None else _PRESENT + _long(time),
+        varint(model_version),
+        _NULL if time is None else _PRESENT + varint(time),
         _NULL if label is None else _PRESENT + _name(label),
         _NULL if reasons is None else _PRESENT + _items([_reason(**each) for each in reasons]),
         _NULL if base_log_odds is None else _PRESENT + _double(base_log_odds),
@@ -135,7 +136,7 @@ def _value(value: Any) -> bytes:
         case bool():
             return _BOOLEAN + bytes([value])
         case int() if -(2**63) <= value < 2**63:
-            return _LONG + _long(value)
+            return _LONG + varint(value)
         case list():
             return _ARRAY + _items(list(map(_value, value)))
     return _DOUBLE + _double(value)
@@ -146,23 +147,12 @@ def _map(values: dict[str, Any]) -> bytes:
 
 
 def _items(items: list[bytes]) -> bytes:
-    return _long(len(items)) + b"".join(items) + _END if items else _END
+    return varint(len(items)) + b"".join(items) + _END if items else _END
 
 
 def _string(text: str) -> bytes:
     data = text.encode()
-    return _long(len(data)) + data
+    return varint(len(data)) + data
 
 
 _name = lru_cache(maxsize=4096)(_string)
-
-
-@lru_cache(maxsize=256)
-def _long(number: int) -> bytes:
-    """Zigzag coded, seven bits to a byte."""
-    rest, data = (number << 1) ^ (number >> 63), bytearray()
-    while rest > 0x7F:
-        data.append(rest & 0x7F | 0x80)
-        rest >>= 7
-    data.append(rest)
-    return bytes(data)

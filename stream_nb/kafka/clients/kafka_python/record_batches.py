@@ -15,6 +15,7 @@ import numpy as np
 from stream_nb.columns.jit import compiled, inlined, step
 from stream_nb.columns.lines import Lines
 from stream_nb.columns.rows import Bytes, Ints
+from stream_nb.columns.varints import varint
 from stream_nb.kafka.clients.kafka_python.partitioner import partitions_of
 from stream_nb.kafka.protocols import Blobs, Headers
 
@@ -70,9 +71,9 @@ class Unwritten(NamedTuple):
     def of(cls, keys: Blobs, values: Blobs, headers: Headers = ()) -> Unwritten:
         if not headers:
             starts = np.zeros(len(keys), np.int64)
-            none = np.frombuffer(_varint(0), np.uint8), starts, starts + 1
+            none = np.frombuffer(varint(0), np.uint8), starts, starts + 1
             return cls(_joined(keys), _joined(values), none)
-        written = [_varint(len(own)) + b"".join(map(_written_header, own)) for own in headers]
+        written = [varint(len(own)) + b"".join(map(_written_header, own)) for own in headers]
         return cls(_joined(keys), _joined(values), _joined(written))
 
     def sizes(self) -> Ints:
@@ -88,17 +89,12 @@ class Unwritten(NamedTuple):
 @lru_cache(maxsize=256)
 def _written_header(pair: tuple[str, bytes]) -> bytes:
     name, value = pair[0].encode(), pair[1]
-    return _varint(len(name)) + name + _varint(len(value)) + value
-
-
-@lru_cache(maxsize=256)
-def _varint(number: int) -> bytes:
-    return _varint_bytes(number).tobytes()
+    return varint(len(name)) + name + varint(len(value)) + value
 
 
 def warm_up() -> None:
     """Compile now: a pause of seconds would time out a transaction."""
-    records = Unwritten.of([b"key"], [b"value"], [[("name", b"value")]])
+    records = Unwritten.of([b"key"], [b"value"])
     partitions_of(*records.keys, 1, 0)
     are_in_order(read(records.written(np.arange(1), 0), 1)[1], 0)
     header([b"name"], "name")
@@ -211,12 +207,6 @@ def _write(keys: _Joined, values: _Joined, headers: _Joined, index: Ints, offset
         at = _copy(out, _put(out, at, value), value_bytes, value_starts[record], value)
         at = _copy(out, at, header_bytes, header_starts[record], header_sizes[record])
     return out[:at]
-
-
-@compiled
-def _varint_bytes(number: int) -> Bytes:
-    out = np.empty(10, np.uint8)
-    return out[: _put(out, 0, number)]
 
 
 @inlined
