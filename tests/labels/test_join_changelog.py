@@ -102,6 +102,18 @@ def test_the_largest_events_fit_in_a_kafka_record():
     assert service().restore(run.log).join.waiting == 6
 
 
+@pytest.mark.parametrize("poll", [1, 3, 4_000])
+def test_serial_numbers_that_a_new_owner_uses_again_outlive_their_tombstones(poll):
+    old = service().play([Record(who, 0, 1.0) for who in "abc"]).log
+    assert old[0][1] == b"chunk/0/3"
+    old.append((0, b"chunk/0/3", None))
+    new = service().restore(compacted(old)).play([Record("d", 1, 4.0), Record("e", 1, 5.0)]).log
+    assert new[0][1] == b"chunk/0/2"
+    last = service().restore(old + new, poll)
+    last.play([Record(who, 2, label="yes") for who in "abcde"])
+    assert last.learned == [(4.0, "yes"), (5.0, "yes")]
+
+
 def test_a_damaged_or_foreign_record_is_refused():
     _, key, value = service().play([Record("a", 0, 1.0)]).log[0]
     for record, message in [

@@ -144,6 +144,9 @@ class Service(Driver):
         self.join.partitions.commit()
         self.committed = len(self.log)
 
+    def restore(self, log):
+        return super().restore(log, int(self.rng.choice([1, 7, 4_000])))
+
     def restart(self, log=None):
         self.engine.close()
         fresh = Driver(self.config, changelog=True, model=self.engine.model)

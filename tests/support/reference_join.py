@@ -4,7 +4,8 @@ import json
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import combinations, pairwise
+from itertools import batched, combinations, groupby, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -282,9 +283,11 @@ class Driver:
         if self.join:
             self.log += changes(self.join)
 
-    def restore(self, log):
-        for partition, key, value in log:
-            self.join.partitions[partition].restore([key], [value])
+    def restore(self, log, poll=1):
+        for records in batched(log, poll, strict=False):
+            for number, own in groupby(sorted(records, key=itemgetter(0)), itemgetter(0)):
+                _, keys, values = zip(*own, strict=True)
+                self.join.partitions[number].restore(keys, values)
         return self
 
     def served(self):

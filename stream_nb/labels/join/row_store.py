@@ -102,13 +102,7 @@ class RowStore:
 
     def remove(self, runs: Sequence[tuple[int, int]]) -> None:
         """Remove the chunks in these runs, each a first serial number and a length."""
-        spans: list[list[int]] = []
-        for serial, length in runs:
-            if spans and spans[-1][1] == serial:
-                spans[-1][1] += length
-            else:
-                spans.append([serial, serial + length])
-        self._run("DELETE FROM chunks WHERE serial >= ? AND serial < ?", spans)
+        self._run("DELETE FROM chunks WHERE serial >= ?1 AND serial < ?1 + ?2", runs)
 
     def commit(self) -> None:
         if self._db.in_transaction:

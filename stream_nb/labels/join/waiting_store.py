@@ -64,7 +64,7 @@ class WaitingStore:
         """Drop chunks that hold nothing after `time`. Return whether more of them are left."""
         runs = [chunk[:2] for chunk in self.row_store.chunks_until(time, _FORGOTTEN_AT_ONCE)]
         if runs:
-            self.row_store.remove(sorted(runs))
+            self.row_store.remove(_spans(runs))
             firsts, lengths = np.array(runs).T
             serials = np.repeat(firsts - np.cumsum(lengths) + lengths, lengths)
             serials += np.arange(len(serials))
@@ -119,21 +119,19 @@ class WaitingStore:
         return changes
 
     def restore(self, keys: Sequence[bytes | None], values: Sequence[bytes | None]) -> None:
-        run: list[tuple[int, ChunkValue]] = []  # chunks that can be applied as one
-        for key, data in zip(keys, values, strict=True):
+        """Only each key's last value is opened, so a history that is not compacted costs little."""
+        chunks: dict[int, ChunkValue] = {}  # by serial number
+        forgotten: list[tuple[int, int]] = []
+        for key, data in dict(zip(keys, values, strict=True)).items():
             match (
                 waiting_format.parse_key(key),
                 None if data is None else waiting_format.unseal(data),
             ):
                 case [serial, _], ChunkValue() as value:
                     waiting_format.check_place(serial, value)
-                    if run and not _continues(*run[-1], serial, value):
-                        self._restore_chunks(run)
-                    run.append((serial, value))
+                    chunks[serial] = value
                 case [serial, length], None:
-                    self._restore_chunks(run)
-                    self.index.overwrite(serial, np.zeros(length, np.int16), ~1)
-                    self.row_store.remove([(serial, length)])
+                    forgotten.append((serial, length))
                 case [block], DoneValue(bits):
                     done = np.unpackbits(np.frombuffer(bits, np.uint8))
                     self.index.overwrite(block * BLOCK, done, 1)
@@ -145,12 +143,19 @@ class WaitingStore:
                     self.watermark.times = self._logged = StreamTimes()
                 case [], TimesValue(times):
                     self.watermark.times = self._logged = times
-        self._restore_chunks(run)
+        # These go first: once a block is empty, a new owner may use its serial numbers again.
+        self.row_store.remove(spans := _spans(forgotten))
+        for serial, length in spans:
+            self.index.overwrite(serial, np.zeros(length, np.int16), ~1)
+        runs: list[list[tuple[int, ChunkValue]]] = []  # each can be applied as one
+        for chunk in sorted(chunks.items()):
+            if not (runs and _continues(*runs[-1][-1], *chunk)):
+                runs.append([])
+            runs[-1].append(chunk)
+        for run in runs:
+            self._restore_chunks(run)
 
     def _restore_chunks(self, run: list[tuple[int, ChunkValue]]) -> None:
-        """Apply `run`, and empty it."""
-        if not run:
-            return
         serial, first = run[0]
         states = np.frombuffer(b"".join(value.states for _, value in run), "<i2")
         codes = [LABEL + 2 * self._classes.code(name) for name in first.labels]
@@ -167,7 +172,6 @@ class WaitingStore:
             _chunks(serial, cuts, times, self._schemas.code(first.schema)),
             [msgpack.encode(value.rows) for _, value in run],
         )
-        run.clear()
 
     def commit(self, may_move: bool) -> None:
         self.row_store.commit()
@@ -189,6 +193,17 @@ def _chunks(serial: int, cuts: list[tuple[int, int]], times: Ints, schema: int) 
         Chunk(serial + start, end - start, schema, time)
         for (start, end), time in zip(cuts, newest, strict=True)
     ]
+
+
+def _spans(runs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Join the runs that are neighbours in a block. Each is a first serial number and a length."""
+    spans: list[tuple[int, int]] = []
+    for serial, length in sorted(runs):
+        if spans and sum(spans[-1]) == serial and serial % BLOCK:
+            spans[-1] = spans[-1][0], spans[-1][1] + length
+        else:
+            spans.append((serial, length))
+    return spans
 
 
 def _continues(serial: int, value: ChunkValue, next_serial: int, following: ChunkValue) -> bool:
