@@ -1,10 +1,9 @@
 """The clients on three brokers, while one of them dies."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, nullcontext, suppress
 from functools import partial
-
-from confluent_kafka.admin import NewTopic
 
 from stream_nb.config import Config
 from stream_nb.kafka import protocols
@@ -33,7 +32,9 @@ def test_calls_go_on_in_place_when_the_groups_coordinator_dies(tmp_path, monkeyp
     ):
         deployment = Deployment(cluster.address, tmp_path, "librdkafka", SETTINGS, partitions=0)
         [topic] = deployment.inputs
-        deployment.admin.create_topics([NewTopic(topic, 3, 3)])[topic].result()
+        deployment.create("events", 3, replicas=3)
+        deployment.create("other", replicas=3)
+        other = f"{deployment.name}-other"
         partitions = [Partition(topic, number) for number in range(3)]
         for number in range(3):
             deployment.send([(None, b"")] * (number + 1), partition=number)
@@ -42,13 +43,19 @@ def test_calls_go_on_in_place_when_the_groups_coordinator_dies(tmp_path, monkeyp
         clients = [connect(config.kafka, config.name) for config in configs]
         # Java hashes these two names alike, so their groups have one coordinator.
         names = [f"{deployment.name}-{end}" for end in ("Aa", "BB")]
-        jobs = []
+        jobs, idle = [], []
 
         def commit(producer, assignment, name):
             # librdkafka may wait for the dead coordinator for ever, and then we give up on it.
             with suppress(KafkaFailure) if name == "librdkafka" else nullcontext():
                 producer.send_offsets({partitions[0]: 1}, assignment)
                 producer.commit()
+
+        def transact(producer, assignment):
+            producer.begin()
+            producer.send(other, [None], [b""], 0)
+            producer.send_offsets({partitions[0]: 1}, assignment)
+            producer.commit()
 
         def administer(admin, own):
             assert admin.end_offsets(partitions) == dict(zip(partitions, (1, 2, 3), strict=True))
@@ -84,7 +91,14 @@ def test_calls_go_on_in_place_when_the_groups_coordinator_dies(tmp_path, monkeyp
                 producer.begin()
                 producer.send_offsets({partitions[0]: 0}, assignment)
                 jobs.append((commit, producer, assignment, config.kafka.client))
+            producer = hold(client.producer(f"{name}-idle"))
+            idle.append(partial(transact, producer, assignment))
+            idle[-1]()
         [described] = deployment.admin.describe_consumer_groups(names[:1]).values()
         cluster.brokers[described.result().coordinator.id].stop()
+        replaced = time.monotonic() + 9  # with Kafka's defaults
         for job in [threads.submit(*job) for job in jobs]:
             job.result(60)
+        time.sleep(max(0, replaced - time.monotonic()))
+        for commit_again in idle:  # it sat out the failover, and must not ask the dead coordinator
+            commit_again()

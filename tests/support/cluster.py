@@ -152,10 +152,15 @@ class Deployment:
                 for deleted in self.admin.delete_topics(own, request_timeout=10).values():
                     deleted.result()
 
-    def create(self, topic, partitions=1, **settings):
+    def create(self, topic, partitions=1, replicas=-1, **settings):
         name = f"{self.name}-{topic}"
         settings = {key.replace("_", "."): value for key, value in settings.items()}
-        self.admin.create_topics([NewTopic(name, partitions, config=settings)])[name].result()
+        new = NewTopic(name, partitions, replicas, config=settings)
+        # In a young cluster one broker may omit another, and the client then drops its call to it.
+        while error := self.admin.create_topics([new])[name].exception():
+            if error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS:
+                break
+            assert error.args[0].code() == KafkaError._DESTROY_BROKER, error
         until(lambda: self.producer.list_topics(name, 10).topics[name].partitions)
 
     def config(self, **changes):

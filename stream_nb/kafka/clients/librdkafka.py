@@ -64,6 +64,7 @@ def _in_columns(messages: list[Any]) -> protocols.Messages:
 
 _ABSENT = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_AUTHORIZATION_FAILED)
 _UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED)
+_COORDINATOR_SECONDS = 6
 _COMMON = {
     "allow.auto.create.topics": False,
     "reconnect.backoff.max.ms": 1000,
@@ -153,7 +154,13 @@ def _token(tokens: TokenSource, _: object) -> tuple[str, float, str, dict[str, s
 
 def _transactional(id: str) -> _Settings:
     milliseconds = int(protocols.TRANSACTION_SECONDS * 1000)
-    return {"transactional.id": id, "transaction.timeout.ms": milliseconds}
+    # The age also applies to an unused group coordinator. One that died is thus forgotten by the
+    # time that Kafka has replaced it; otherwise the first commit after a failover would hang.
+    return {
+        "transactional.id": id,
+        "transaction.timeout.ms": milliseconds,
+        "metadata.max.age.ms": _COORDINATOR_SECONDS * 1000,
+    }
 
 
 def _translated(error: Exception) -> Exception:
