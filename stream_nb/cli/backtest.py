@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from stream_nb.cli.console import announce_compile, notice
+from stream_nb.cli.console import notice, prepare_kernel
 from stream_nb.cli.progress import showing_progress
 from stream_nb.cli.side_by_side import Replayed, print_side_by_side
 from stream_nb.cli.summary import print_summary
@@ -72,7 +72,7 @@ class Backtest:
         with ExitStack() as stack:
             paths = filter(None, (self.predictions, self.save, self.report))
             outputs = {path: stack.enter_context(replacing(path)) for path in paths}
-            announce_compile()
+            prepare_kernel()
             model, topics = self._model(config), list(map(str, self._paths))
             engine = Engine(config, model, self.delay, topics=topics, detailed=is_compared)
             stack.enter_context(closing(engine))

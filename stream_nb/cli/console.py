@@ -48,10 +48,12 @@ def start_logging(style: str = "text", level: int = logging.INFO) -> None:
     logging.getLogger("stream_nb").setLevel(level)
 
 
-def announce_compile(say: Callable[[str], None] = notice) -> None:
+def prepare_kernel(say: Callable[[str], None] = notice) -> None:
     """Call before the first use of the engine."""
+    from stream_nb.columns.jit import without_blas
     from stream_nb.model.model import is_compiled
 
+    without_blas()
     if not is_compiled():
         say("Compiling the kernel for this machine. It takes up to a minute, this once.")
 

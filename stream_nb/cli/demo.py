@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream_nb.cli.console import announce_compile, notice, start_logging, stop_on_signals
+from stream_nb.cli.console import notice, prepare_kernel, start_logging, stop_on_signals
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -38,7 +38,7 @@ def command(seconds: float, port: int, bootstrap: str | None) -> None:
     from stream_nb.demo.stage import HISTORY_DAYS, Stage
 
     with ExitStack() as resources:
-        announce_compile()
+        prepare_kernel()
         stage = Stage(seconds, port, bootstrap, resources)
         stop_on_signals(stage.service.stopping)
         print(f"Status page: {stage.url}", flush=True)

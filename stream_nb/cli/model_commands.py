@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream_nb.cli.console import announce_compile, notice
+from stream_nb.cli.console import notice, prepare_kernel
 from stream_nb.cli.options import INPUT, PATH, config_option, examples_option, json_option
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def export(config: Config, snap: Path, rows_from: int | None) -> None:
     from stream_nb.service.model_log.backup import export_model
 
     with replacing(snap) as file:
-        announce_compile()
+        prepare_kernel()
         model = export_model(config, connect(config.kafka, config.name))
         file.write(snapshot.dumps(model, rows_from))
     notice(f"Saved a model of {model.version:,} examples to {snap}")
@@ -43,7 +43,7 @@ def import_(config: Config, snap: Path) -> None:
     from stream_nb.kafka.clients import connect
     from stream_nb.service.model_log.backup import import_model
 
-    announce_compile()
+    prepare_kernel()
     model = import_model(config, connect(config.kafka, config.name), snap.read_bytes(), notice)
     notice(f"{config.name} now has the model in {snap}, of {model.version:,} examples")
 
@@ -78,7 +78,7 @@ def rollback(config: Config, to: str) -> None:
     from stream_nb.kafka.clients import connect
     from stream_nb.service.model_log.backup import in_iso, roll_back
 
-    announce_compile()
+    prepare_kernel()
     kept = roll_back(config, connect(config.kafka, config.name), to, notice)
     notice(
         f"{config.name} now has the model {kept.id}, "

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream_nb.cli.console import announce_compile, start_logging, stop_on_signals
+from stream_nb.cli.console import prepare_kernel, start_logging, stop_on_signals
 from stream_nb.cli.options import config_option
 
 if TYPE_CHECKING:
@@ -37,5 +37,5 @@ def command(config: Config, log_format: str) -> None:
     with closing(server):
         log.info("Scores, metrics and probes are at %s", server.url)
         service.prepare_topics()
-        announce_compile(log.info)
+        prepare_kernel(log.info)
         service.run()

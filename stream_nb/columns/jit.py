@@ -4,9 +4,11 @@ tests/columns/test_jit.py fails if a release of Numba changes one of them.
 """
 
 import hashlib
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,6 +20,17 @@ from stream_nb import __version__
 # For code that allocates nothing, and so needs no reference counts, which are slow.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+_BLAS = "scipy.linalg.cython_blas"
+
+
+def without_blas() -> None:
+    """For a process whose compiled code is all ours. Numba would otherwise load SciPy's BLAS, which
+    we never call, and that is a tenth of the time that a command takes to start.
+    """
+    if _BLAS not in sys.modules:
+        sys.modules[_BLAS] = cast(Any, None)  # its import fails
+        import_module("numba.np.arraymath")
+        del sys.modules[_BLAS]
 
 
 def compiled[F: Callable[..., Any]](function: F, **options: Any) -> F:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,6 +41,11 @@ class MessageDeserializer:
         self._is_merged = bool(config.running_features) and len(topics) > 1
         self._numbers = {topic: number for number, topic in enumerate(topics)}
 
+    @cached_property
+    def _empty(self) -> Batch:
+        """An idle service polls twenty times a second."""
+        return self._formats[0].deserialize(Records([], str, [], [], []))
+
     def may_have_labels(self, messages: Messages) -> list[bool]:
         values = messages.values
         first, *others = (each.may_have_labels(values) for each in self._formats)
@@ -47,6 +53,8 @@ class MessageDeserializer:
 
     def deserialize(self, messages: Messages) -> Batch:
         """Raises `RegistryAway`."""
+        if not messages:
+            return self._empty
 
         def place(at: int) -> str:
             return "{}:{}".format(*messages.take([at]).places()[0])
@@ -56,7 +64,7 @@ class MessageDeserializer:
         if self._has_registry:
             records.value_schemas = messages.header(VALUE_SCHEMA)
             records.key_schemas = messages.header(KEY_SCHEMA)
-        if not (messages and (self._is_merged or self._formats[1:])):
+        if not (self._is_merged or self._formats[1:]):
             return _deserialized(self._formats[0], records)
         topics = list(map(self._numbers.__getitem__, messages.topics))
         records.topics = topics if self._is_merged else None

@@ -25,6 +25,17 @@ def test_the_cache_is_used_until_a_callee_in_another_file_changes(tmp_path):
     assert [run(1), run(1), run(2)] == [b"False 1\n", b"True 1\n", b"False 2\n"]
 
 
+def test_without_blas_compiled_code_runs_and_scipy_can_still_be_imported():
+    program = """
+import sys
+from stream_nb.columns.jit import inlined, without_blas
+without_blas()
+print(inlined(lambda x: 2 * x)(4), "scipy.linalg" in sys.modules)
+import scipy.linalg.cython_blas
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"8 False\n"
+
+
 def test_an_entry_keeps_no_reference_counts_so_it_cannot_allocate():
     with pytest.raises(numba.NumbaError, match="NRT"):
         entry(lambda n: np.zeros(n).sum())(3)

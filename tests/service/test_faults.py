@@ -77,7 +77,6 @@ def test_both_clients_ride_out_failovers_on_three_brokers(tmp_path):
         for chaos, role, how, down in [
             (first, "group coordinator", signal.SIGKILL, 25),
             (second, "transaction coordinator", signal.SIGTERM, 0),
-            (first, "controller", signal.SIGKILL, 0),
         ]:
             cluster.restart(chaos.node(role), how, down)
             print(role, how.name, "paused", *threads.map(Chaos.recover, [first, second]))

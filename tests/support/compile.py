@@ -2,7 +2,7 @@
 
 from compileall import compile_dir
 
-from stream_nb.cli.console import announce_compile
+from stream_nb.cli.console import prepare_kernel
 from stream_nb.config import Config
 from stream_nb.formats.registry import schema_cache
 from stream_nb.kafka.clients.kafka_python import record_batches
@@ -12,7 +12,7 @@ from tests.support.cluster import ROOT
 from tests.support.events import SETTINGS
 
 if __name__ == "__main__":
-    announce_compile()
+    prepare_kernel()
     compile_dir(ROOT / "stream_nb", quiet=1)
     record_batches.warm_up()
     warm_up(Config.model_validate(SETTINGS | {"labels": {"wait": "1d"}}))

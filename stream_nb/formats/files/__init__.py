@@ -1,1 +1,1 @@
-"""CSV, TSV and JSON Lines files become JSON events."""
+"""CSV, Parquet, workbooks and JSON files become events."""

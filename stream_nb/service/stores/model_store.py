@@ -42,6 +42,7 @@ class ModelStore(StateStore):
         self._log: ModelLog | None = None
         self._status = ModelStatus()
         self._resources, self._next_summary = ExitStack(), 0.0
+        self._summarised: int | None = None  # the version that the status describes
 
     @property
     def log(self) -> ModelLog:
@@ -77,7 +78,8 @@ class ModelStore(StateStore):
         self._follow(connection)
         model, now = self._engine.model, connection.clock.monotonic
         self.log.snapshot_if_due(connection.producer, model)
-        if (began := now()) >= self._next_summary:
+        if model.version != self._summarised and (began := now()) >= self._next_summary:
+            self._summarised = model.version
             check_model(self._config, model, _ESTABLISHED)
             self._update(features=tuple(model.describe()), vocabulary=model.vocabulary())
             self._next_summary = began + max(_SUMMARY_SECONDS, (now() - began) / _SUMMARY_SHARE)
@@ -132,7 +134,7 @@ class ModelStore(StateStore):
         if behind and not self._began_anew(opened, behind[0]):
             raise self._rescue(self._engine.model)
         self._engine.use(model)
-        self.bookmark = ""
+        self.bookmark, self._summarised = "", None
         self._log, self._next_summary = opened, 0.0
         self._update(version=model.version, reloads=self._status.reloads + 1)
         log.info("Loaded the model, which has learned %s examples", f"{model.version:,}")
