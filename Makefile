@@ -2,14 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint kafka bench install rules
+.PHONY: demo test compile lint kafka bench install rules
 
 demo: .venv/installed
 	@$(BIN)/stream-nb demo
 
-test: .venv/installed-dev
-	@$(BIN)/python -m tests.support.compile
+test: compile
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+compile: .venv/installed-dev
+	@$(BIN)/python -m tests.support.compile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

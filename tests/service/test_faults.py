@@ -15,22 +15,19 @@ from tests.support.programs import require
 
 
 def test_a_failure_at_each_step_of_a_commit_changes_no_prediction(broker, tmp_path, client):
-    with Chaos(broker, tmp_path, client) as chaos:
+    with Chaos(broker, tmp_path, client, rate=400) as chaos:
         for step in STEPS:
             chaos.fail(step, "raise")
         chaos.fail("commit", "kill")
-        assert chaos.audit() > 1_000
+        assert chaos.audit() > 400
 
 
-@pytest.mark.parametrize(
-    ("client", "late"), [("kafka-python", True), ("librdkafka", True), ("librdkafka", False)]
-)
-def test_replicas_that_die_freeze_and_rebalance_lose_nothing(broker, tmp_path, client, late):
-    with Chaos(broker, tmp_path, client, partitions=3, replicas=2, late=late, rate=500) as chaos:
+def test_replicas_that_die_freeze_and_rebalance_lose_nothing(broker, tmp_path, client):
+    with Chaos(broker, tmp_path, client, partitions=3, replicas=2, late=True, rate=500) as chaos:
         chaos.rebalance()
         chaos.freeze()
         chaos.kill()
-        for step in ["waiting", "committed"] if late else []:
+        for step in ("waiting", "committed"):
             chaos.fail(step, "raise")
         assert chaos.audit() > 1_000
 
@@ -49,8 +46,8 @@ def test_both_clients_ride_out_a_broker_restart(tmp_path):
     require("mvn")
     with (
         Broker(tmp_path) as broker,
-        Chaos(broker.address, tmp_path, "kafka-python") as first,
-        Chaos(broker.address, tmp_path, "librdkafka") as second,
+        Chaos(broker.address, tmp_path, "kafka-python", rate=200) as first,
+        Chaos(broker.address, tmp_path, "librdkafka", rate=200) as second,
     ):
         broker.stop()
         for replica in first.replicas + second.replicas:

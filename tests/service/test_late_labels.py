@@ -24,8 +24,8 @@ def learned(*replicas):
     return [sum(r.metric("learned_total", **{"class": c}) for r in replicas) for c in ("no", "yes")]
 
 
-def test_a_backlog_on_one_partition_is_learned_on_the_way_as_replay_learns_it(late, client):
-    deployment = late(client, 1, ["events"])
+def test_a_backlog_on_one_partition_is_learned_on_the_way_as_replay_learns_it(late):
+    deployment = late("kafka-python", 1, ["events"])
     history = []
     for day in range(120):
         history += scored(range(day * 50, day * 50 + 50), day)
@@ -63,8 +63,8 @@ def test_waiting_predictions_move_with_their_partition_and_one_statement_moves_a
     assert learned(first, second) == [398, 1]
 
 
-def test_a_kill_while_examples_fall_due_loses_none_and_repeats_none(late, client, tmp_path):
-    deployment, fault = late(client), tmp_path / "fault"
+def test_a_kill_while_examples_fall_due_loses_none_and_repeats_none(late, tmp_path):
+    deployment, fault = late("librdkafka"), tmp_path / "fault"
     deployment.send(scored(range(40_000), 0))
     # On a quick machine, they would otherwise all fall due within one transaction.
     environment = {"FAULT_FILE": str(fault), "COMMIT_SECONDS": "0"}

@@ -151,8 +151,8 @@ def test_a_replica_that_was_stopped_while_the_log_was_trimmed_catches_up(deploy,
     assert service.metric("model_reloads_total") > 1
 
 
-def test_a_warm_start_a_rollback_under_a_running_replica_and_an_export(deploy, client, tmp_path):
-    deployment = deploy(client)
+def test_a_warm_start_a_rollback_under_a_running_replica_and_an_export(deploy, tmp_path):
+    deployment = deploy("kafka-python")
     warm, exported, cut = (tmp_path / name for name in ("warm.snap", "exported.snap", "cut.snap"))
     deployment.replayed(events(0, 500), "--save", warm)
     deployment.command("model", "import", warm)

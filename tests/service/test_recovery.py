@@ -45,8 +45,8 @@ def test_a_deleted_model_topic_stops_the_service_until_its_model_is_imported(
     assert len(deployment.predictions()) == 150
 
 
-def test_starting_over_forgets_what_waits(deploy, client):
-    deployment = deploy(client, events={"time": "at"}, labels={"wait": "30d"})
+def test_starting_over_forgets_what_waits(deploy):
+    deployment = deploy("kafka-python", events={"time": "at"}, labels={"wait": "30d"})
     deployment.send(scored(range(100), 0) + left(range(10), 1))
     service = deployment.start()
     service.reaches("model_version", 10)

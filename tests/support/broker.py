@@ -4,6 +4,7 @@
 The environment variable KAFKA_VERSION chooses the release.
 """
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -50,16 +51,15 @@ def free_port():
 
 def fetch_jars(pom=POM):
     jars = CACHE / f"{VERSION}-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
-    if not (jars / "complete").exists():
-        goal = [
-            "dependency:copy-dependencies",
-            "-DincludeScope=runtime",
-            f"-Dkafka.version={VERSION}",
-        ]
-        subprocess.run(
-            ["mvn", "-q", "-B", "-f", pom, *goal, f"-DoutputDirectory={jars}"], check=True
-        )
-        (jars / "complete").touch()
+    goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-Dkafka.version={VERSION}"]
+    CACHE.mkdir(exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # no test process may start on another's half-copied jars
+        if not (jars / "complete").exists():
+            subprocess.run(
+                ["mvn", "-q", "-B", "-f", pom, *goal, f"-DoutputDirectory={jars}"], check=True
+            )
+            (jars / "complete").touch()
     return jars
 
 
