@@ -15,11 +15,11 @@ from tests.support.programs import require
 
 
 def test_a_failure_at_each_step_of_a_commit_changes_no_prediction(broker, tmp_path, client):
-    with Chaos(broker, tmp_path, client, rate=400) as chaos:
+    with Chaos(broker, tmp_path, client) as chaos:
         for step in STEPS:
             chaos.fail(step, "raise")
         chaos.fail("commit", "kill")
-        assert chaos.audit() > 400
+        assert chaos.audit() > 1_000
 
 
 def test_replicas_that_die_freeze_and_rebalance_lose_nothing(broker, tmp_path, client):
