@@ -97,6 +97,6 @@ def _events(
         events.implied = np.where(
             facts[:, IS_LABEL], spread(own.implied, unscheduled, n), np.int32(MISSING)
         )
-    if own.copied is not None:
+    if config.copied_fields:
         events.copied = aggregates.copied(rows, own.copied if is_plain else None)
     return events

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from stream_nb.clock import Clock
 from stream_nb.columns.batch import Batch
 from stream_nb.columns.fields import Fields
+from stream_nb.columns.rows import Schema
 from stream_nb.config import Cluster, Config
 from stream_nb.errors import ConfigError
 from stream_nb.formats.deserializer import KEY_SCHEMA, VALUE_SCHEMA, Deserializer, Records, in_order
@@ -40,11 +40,7 @@ class MessageDeserializer:
         self._needs_timestamps = config.labels or any(own.time is None for own in fields)
         self._is_merged = bool(config.running_features) and len(topics) > 1
         self._numbers = {topic: number for number, topic in enumerate(topics)}
-
-    @cached_property
-    def _empty(self) -> Batch:
-        """An idle service polls twenty times a second."""
-        return self._formats[0].deserialize(Records([], str, [], [], []))
+        self._empty = Batch.empty(Schema(fields[0].features))  # for each poll of an idle service
 
     def may_have_labels(self, messages: Messages) -> list[bool]:
         values = messages.values

@@ -79,6 +79,13 @@ def test_results_do_not_depend_on_how_much_one_call_does(monkeypatch):
     assert without_seen(scores(CONFIG, events, size=150)) == whole
 
 
+def test_scores_that_are_still_due_after_the_last_record_have_their_fields(monkeypatch):
+    monkeypatch.setattr(customers, "_EMITTED", 21)
+    events = [act(n, 0, plan=f"p{n}") for n in range(100)] + [act(0, 1), act(1, 1)]
+    plans = {each["id"]: each["fields"]["plan"] for each in scores(CONFIG, events)}
+    assert plans == {n: f"p{n}" for n in range(100)}
+
+
 def test_scores_are_spread_over_the_period():
     events = [act(f"c{n}", 0) for n in range(2_400)] + [act("c0", 1), act("c1", 1)]
     hours = Counter((each["time"] - START) * 24 // DAY for each in scores(CONFIG, events))

@@ -157,10 +157,12 @@ class Deployment:
         settings = {key.replace("_", "."): value for key, value in settings.items()}
         new = NewTopic(name, partitions, replicas, config=settings)
         # In a young cluster one broker may omit another, and the client then drops its call to it.
+        dropped = False
         while error := self.admin.create_topics([new])[name].exception():
-            if error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS:
+            if dropped and error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS:
                 break
             assert error.args[0].code() == KafkaError._DESTROY_BROKER, error
+            dropped = True
         until(lambda: self.producer.list_topics(name, 10).topics[name].partitions)
 
     def config(self, **changes):
