@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.broker import Broker
 from tests.support.cluster import CLIENTS, Deployment, merged
 from tests.support.events import SETTINGS
+from tests.support.forked import Forked
 from tests.support.programs import require
 
 settings.register_profile(
@@ -53,7 +54,8 @@ def deploy(broker, tmp_path):
 
         def make(client="librdkafka", partitions=1, inputs=("events",), **changes):
             settings = merged(SETTINGS, changes)
-            deployment = Deployment(broker, tmp_path, client, settings, partitions, inputs)
-            return stack.enter_context(deployment)
+            return stack.enter_context(
+                Deployment(broker, tmp_path, client, settings, partitions, inputs, popen=Forked)
+            )
 
         yield make

@@ -1,16 +1,14 @@
 """The runbook's jobs, with its own commands, on real Kafka."""
 
-import os
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 import time
 
 import pytest
 
 from tests.service.test_history import wrong
+from tests.support import forked
 from tests.support.cluster import ROOT, until
 from tests.support.events import SETTINGS, event, events
 from tests.test_docs import write_csv
@@ -27,11 +25,7 @@ def job(title):
 
 def run(deployment, line, good=""):
     shutil.copy(deployment.config(), deployment.folder / "churn.yaml")
-    words = [sys.executable, "-m", "stream_nb", *shlex.split(line.replace("$GOOD", good))[1:]]
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    done = subprocess.run(
-        words, cwd=deployment.folder, env=environment, capture_output=True, text=True
-    )
+    done = forked.run(*shlex.split(line.replace("$GOOD", good))[1:], cwd=deployment.folder)
     assert done.returncode == 0, done.stderr
     return done.stdout + done.stderr
 

@@ -1,21 +1,19 @@
 """`init --topic` on a real broker and registry: the service runs on its draft."""
 
 import json
-import subprocess
-import sys
 
 import yaml
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import SerializationContext
 
+from tests.support import forked
 from tests.support.events import DAY, START, events
 from tests.support.framed import record
 
 
 def init(deployment, *options, status=0):
-    command = [sys.executable, "-m", "stream_nb", "init", "--bootstrap", deployment.address]
-    done = subprocess.run([*command, *map(str, options)], capture_output=True, text=True)
+    done = forked.run("init", "--bootstrap", deployment.address, *options)
     assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
     return done.stderr if status else done.stdout
 

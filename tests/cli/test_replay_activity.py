@@ -1,12 +1,11 @@
 """`replay` on activity in several tables."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 import yaml
 
+from tests.support import forked
 from tests.support.activity import ACTIVITY, assert_features, frame, history
 from tests.support.cluster import merged
 
@@ -24,12 +23,7 @@ def replay(tmp_path):
         settings = merged(merged({key: {} for key in ACTIVITY}, ACTIVITY), changes)
         (tmp_path / "c.yaml").write_text(yaml.safe_dump(settings))
         command = ["replay", "-c", "c.yaml", *files, "--json", "--predictions", "out.jsonl"]
-        return subprocess.run(
-            [sys.executable, "-m", "stream_nb", *command],
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-        )
+        return forked.run(*command, cwd=tmp_path)
 
     return run
 

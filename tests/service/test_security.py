@@ -20,6 +20,7 @@ from tests.support.broker import Broker
 from tests.support.certificates import certify
 from tests.support.cluster import Deployment, until
 from tests.support.events import SETTINGS, events
+from tests.support.forked import Forked
 from tests.support.programs import require
 
 PASSWORD = "s3cret-Pa55"
@@ -60,7 +61,8 @@ def secured(tmp_path_factory):
 
 @pytest.fixture
 def deployment(secured, tmp_path, client):
-    with Deployment(secured.address, tmp_path, client, SETTINGS | {"http": {"port": 0}}) as made:
+    settings = SETTINGS | {"http": {"port": 0}}
+    with Deployment(secured.address, tmp_path, client, settings, popen=Forked) as made:
         yield made
 
 

@@ -17,6 +17,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.broker import free_port
+from tests.support.forked import run
 
 CLIENTS = ["kafka-python", "librdkafka"]
 ROOT = Path(__file__).parents[2]
@@ -46,12 +47,12 @@ def merged(base, changes):
 class Process:
     """One `stream-nb run`, or another module that takes the same arguments."""
 
-    def __init__(self, config, module, environment):
+    def __init__(self, config, module, environment, popen):
         self.port = free_port()
         self.log_path = config.with_name(f"{uuid4().hex[:6]}.log")
         environment = {**os.environ, **environment, "STREAM_NB_HTTP__PORT": str(self.port)}
         with self.log_path.open("wb") as log:
-            self.process = subprocess.Popen(
+            self.process = popen(
                 [sys.executable, "-m", module, "run", "-c", config],
                 stderr=log,
                 env=environment,
@@ -119,9 +120,17 @@ class Deployment:
     """A config with a fresh name, its input topics, and the processes started on it."""
 
     def __init__(
-        self, address, folder, client, settings, partitions=1, inputs=("events",), name=None
+        self,
+        address,
+        folder,
+        client,
+        settings,
+        partitions=1,
+        inputs=("events",),
+        name=None,
+        popen=subprocess.Popen,
     ):
-        self.address, self.folder = address, Path(folder)
+        self.address, self.folder, self._popen = address, Path(folder), popen
         self.name = name or f"t{uuid4().hex[:8]}"
         self.inputs = [f"{self.name}-{topic}" for topic in inputs]
         kafka = {
@@ -171,17 +180,12 @@ class Deployment:
         return path
 
     def start(self, module="stream_nb", environment=(), **changes):
-        self.processes.append(Process(self.config(**changes), module, dict(environment)))
+        config = self.config(**changes)
+        self.processes.append(Process(config, module, dict(environment), self._popen))
         return self.processes[-1]
 
     def command(self, *words, status=0, environment=(), **changes):
-        done = subprocess.run(
-            [sys.executable, "-m", "stream_nb", *map(str, words), "-c", self.config(**changes)],
-            capture_output=True,
-            text=True,
-            timeout=120,
-            env={**os.environ, **dict(environment)},
-        )
+        done = run(*words, "-c", self.config(**changes), environment=environment, popen=self._popen)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done
