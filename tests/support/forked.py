@@ -1,6 +1,6 @@
 """Starts `stream-nb` as a fork of a process that has loaded the kernel, which saves two seconds.
 
-The tests of faults and of the docs, and the benchmarks, start a new interpreter instead.
+`test_faults.py`, `test_docs.py` and the benchmarks start a new interpreter instead.
 """
 
 import multiprocessing
