@@ -11,13 +11,10 @@ from stream_nb.config import Config
 from stream_nb.demo import feed
 from stream_nb.demo.stage import SETTINGS
 from tests.support.cluster import ROOT, Deployment, until
+from tests.support.forked import run
 
 COMMAND = [sys.executable, "-m", "stream_nb"]
 EXAMPLE = ROOT / "config/churn.yaml"
-
-
-def run(*words):
-    return subprocess.run([*COMMAND, *words], capture_output=True, text=True, timeout=200)
 
 
 @pytest.fixture(scope="module")
